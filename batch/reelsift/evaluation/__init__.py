@@ -1,0 +1,1 @@
+"""Results measured against labelled frames and masks."""
