@@ -1,0 +1,1 @@
+"""From a file to its frames: recognise, index, shard, read, and join the shards again."""
