@@ -14,6 +14,8 @@ from reelsift.video.demux import HIDDEN, NO_STAMP, Demuxed
 _PAUSE_S = 1.0
 _PAUSE_RATIO = 4
 _NEIGHBOURS = 5
+# Times that go back this often belong to B-frames, whatever the header says.
+_B_FRAME_SHARE = 0.05
 _DEFAULT_RATE_HZ = 25.0
 _PLAUSIBLE_RATES_HZ = (0.01, 240)
 _MPEG_CLOCK_TICKS = 1 << 33
@@ -53,9 +55,11 @@ def read_clock(video: Video, demuxed: Demuxed) -> Clock:
         time_s, stored = np.arange(len(packets)) * nominal_s, False
 
     steps = np.diff(time_s, prepend=time_s[0]) < 0
-    if stored and (reorders or _looks_reordered(steps, packets["dts"])):
+    is_key = packets["entry"] > 0
+    if stored and (reorders or (steps & ~is_key).mean() > _B_FRAME_SHARE):
         # Going back is then normal, except at a keyframe or where decoding times go back too.
-        steps &= (packets["entry"] > 0) | _goes_back(packets["dts"])
+        # Matroska stores no decoding times: FFmpeg makes them up.
+        steps &= is_key | (_goes_back(packets["dts"]) & (video.format != "matroska"))
     shown = np.lexsort((time_s, np.cumsum(steps)))
     interval_s = np.diff(time_s[shown], prepend=time_s[shown[0]])
     forward_s = interval_s[interval_s > 0]
@@ -66,7 +70,7 @@ def read_clock(video: Video, demuxed: Demuxed) -> Clock:
     recorded_s = np.where(breaks, typical_s, interval_s)
     recorded_s[: np.argmin(hidden) + 1] = 0
 
-    showable = ~hidden & np.logical_or.accumulate(packets["entry"] > 0)
+    showable = ~hidden & np.logical_or.accumulate(is_key)
     first_s = time_s[np.argmax(showable)]
     return Clock(
         time_s=time_s - first_s,
@@ -74,7 +78,8 @@ def read_clock(video: Video, demuxed: Demuxed) -> Clock:
         interval_s=interval_s,
         elapsed_s=np.cumsum(recorded_s),
         rate_hz=round(1 / typical_s, 6) or 1 / typical_s,
-        stored=stored and not (video.format == "avi" and reorders),
+        # A program stream stamps only some pictures, and AVI only the stored order.
+        stored=stored and video.format != "mpeg" and not (video.format == "avi" and reorders),
         reorder_depth=min(int((shown - np.arange(len(shown))).max()), MAX_REORDER),
     )
 
@@ -108,11 +113,6 @@ def _filled(known: NDArray[np.intp], known_s: Floats, count: int, nominal_s: flo
 
 def _goes_back(dts: NDArray[np.int64]) -> NDArray[np.bool_]:
     return np.append(False, (dts[1:] < dts[:-1]) & (dts[1:] != NO_STAMP))
-
-
-def _looks_reordered(steps: NDArray[np.bool_], dts: NDArray[np.int64]) -> bool:
-    """For streams whose header does not announce their B-frames."""
-    return bool((steps & ~_goes_back(dts) & (dts != NO_STAMP)).any())
 
 
 def _pauses(interval_s: Floats, typical_s: float) -> NDArray[np.bool_]:

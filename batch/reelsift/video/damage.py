@@ -55,14 +55,14 @@ def find_damage(source: Source, video: Video, demuxed: Demuxed, clock: Clock) ->
         is_cut = (source.size - int(demuxed.packets["position"].max())) % stride != 0
     else:
         spoilt |= corrupt
-        if video.format not in RAW_FORMATS | {"mov"}:
+        if video.format not in RAW_FORMATS | {"mov", "avi"}:
             holes |= jumps & _after_stray_bytes(demuxed)
         is_cut = bool(corrupt[-1]) or _is_shorter_than_declared(source, video, demuxed)
     # Damage rarely begins exactly at a packet's edge.
     spoilt[:-1] |= holes[1:]
-    if video.format in RAW_FORMATS or not clock.stored:
-        jumps[:] = True
-    holes |= demuxed.flagged(SKIPS_REFERENCE) & jumps
+    # The counter may also be reset on purpose, so ask for a jump in time wherever one would show.
+    times_are_counted = video.format == "avi" or not clock.stored
+    holes |= demuxed.flagged(SKIPS_REFERENCE) & (jumps | times_are_counted)
     holes[0] = is_key.any() and not is_key[0]
 
     missing_s = max(_declared_end_s(video) - demuxed.end_s, 0)
@@ -122,9 +122,8 @@ def _declared_end_s(video: Video) -> float:
     stream = video.stream
     if video.format in ("matroska", "flv"):
         return (video.container.duration or 0) / av.time_base
-    if video.format in ("avi", "mov") and stream.frames > len(stream.index_entries) + 1:
-        # A whole AVI counts empty chunks as frames, but then its index runs to the end as well.
-        return float(stream.frames * (stream.time_base or 0)) if video.format == "avi" else 0
+    if video.format == "avi":
+        return float(stream.frames * (stream.time_base or 0))
     if video.format == "mov" and _lists_bytes_past(video, video.container.size or 0):
         return float(((stream.start_time or 0) + (stream.duration or 0)) * (stream.time_base or 0))
     return 0
