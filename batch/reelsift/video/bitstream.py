@@ -17,8 +17,12 @@ class Entry(IntEnum):
 _START_CODE = re.compile(b"\x00\x00\x01")
 # These escape their payload, so zeros can only be padding, which a start code or the end follows.
 _ESCAPED_CODECS = frozenset({"h264", "hevc", "mpeg4", "mpeg2video"})
-_BLANK = bytes(64)
+_BLANK, _SECTOR = bytes(64), bytes(512)
+_JPEG_END = b"\xff\xd9"
+# Where MP4-style extradata gives the size of the length before each unit.
+_LENGTH_SIZE_AT = {"h264": 4, "hevc": 21}
 _H264_SLICE, _H264_IDR, _H264_SPS = 1, 5, 7
+_FIRST_SPS_AT = 8
 _H264_I_SLICES = (2, 4)
 _H264_HIGH_PROFILES = frozenset({44, 83, 86, 100, 110, 118, 122, 128, 134, 135, 138, 139, 244})
 _HEVC_IDR = (19, 20)
@@ -31,11 +35,13 @@ class Inspector:
 
     def __init__(self, codec: str, extradata: bytes) -> None:
         self._codec = codec
-        self._length_prefixed = extradata.startswith(b"\x01")
+        at = _LENGTH_SIZE_AT.get(codec, len(extradata))
+        self._length_prefixed = at < len(extradata) and extradata[0] == 1 and extradata[at] & 3 == 3
+        self._jpeg_ended = False
         self._frame_num_bits = 0
         self._frame_num: int | None = None
         if codec == "h264":
-            units = [8] if self._length_prefixed else self._units(extradata)
+            units = [_FIRST_SPS_AT] if self._length_prefixed else self._units(extradata)
             self._first_slice(extradata, iter(units))
 
     def entry(self, data: bytes) -> Entry:
@@ -53,12 +59,27 @@ class Inspector:
         header.golomb()
         return Entry.OPEN if header.golomb() % 5 in _H264_I_SLICES else Entry.GRADUAL
 
-    def is_blanked(self, data: bytes) -> bool:
-        """Whether part of the packet is zeros, as unreadable sectors are in a disk image."""
+    def is_spoilt(self, data: bytes) -> bool:
+        """Whether the packet is cut off, or partly zeros as unreadable sectors are."""
+        if self._codec == "mjpeg":
+            # Some cameras never write the end marker, so only its disappearance counts.
+            data = data.rstrip(b"\x00")
+            had_end, self._jpeg_ended = self._jpeg_ended, _JPEG_END in data[len(data) // 2 :]
+            return had_end and not self._jpeg_ended
         if self._codec not in _ESCAPED_CODECS or (at := data.find(_BLANK)) < 0:
             return False
         after = data[at:].lstrip(b"\x00")
-        return not after.startswith(b"\x01") if after else at == 0
+        return bool(after) and not after.startswith(b"\x01")
+
+    def is_overwritten(self, data: bytes) -> bool:
+        """Whether even the packet's first bytes are wrong, so that the damage began earlier."""
+        if self._codec in _ESCAPED_CODECS and data.startswith(bytes(8)):
+            return not data.lstrip(b"\x00").startswith(b"\x01")
+        return self._length_prefixed and int.from_bytes(data[:4]) > len(data)
+
+    def has_blank_sector(self, data: bytes) -> bool:
+        """For Motion JPEG, where this may be damage or just a black picture."""
+        return self._codec == "mjpeg" and _SECTOR in data.rstrip(b"\x00")
 
     def skips_reference(self, data: bytes) -> bool:
         """Whether H.264's frame counter jumps here. FFmpeg conceals that without a word."""

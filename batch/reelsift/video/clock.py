@@ -43,16 +43,17 @@ def read_clock(video: Video, demuxed: Demuxed) -> Clock:
     has_stamps = video.format not in RAW_FORMATS
     stored = has_stamps and bool((packets["pts"] != NO_STAMP).all())
     nominal_s = 1 / _nominal_rate_hz(demuxed)
+    counted_s: Floats = np.arange(len(packets), dtype=np.float64) * nominal_s
     stamps = packets["pts" if stored else "dts"]
     known = np.flatnonzero((stamps != NO_STAMP) & has_stamps)
     tick_s = float(video.stream.time_base or 0)
     if len(known):
-        known_s = _unwrapped(stamps[known], video.format) * tick_s
+        known_s = _unwrapped(stamps[known], video.format).astype(np.float64) * tick_s
         time_s = known_s if stored else _filled(known, known_s, len(packets), nominal_s)
     else:
-        time_s = np.arange(len(packets)) * nominal_s
+        time_s = counted_s
     if stored and len(time_s) > 2 and not time_s.any():  # a recorder that stamps every frame alike
-        time_s, stored = np.arange(len(packets)) * nominal_s, False
+        time_s, stored = counted_s, False
 
     steps = np.diff(time_s, prepend=time_s[0]) < 0
     is_key = packets["entry"] > 0

@@ -6,9 +6,18 @@ import av
 import numpy as np
 from numpy.typing import NDArray
 
+from reelsift.video.bitstream import Entry
 from reelsift.video.clock import Clock
 from reelsift.video.container import RAW_FORMATS, Video
-from reelsift.video.demux import AFTER_FAILURE, BLANKED, CORRUPT, SKIPS_REFERENCE, Demuxed
+from reelsift.video.demux import (
+    AFTER_FAILURE,
+    BLANK_SECTOR,
+    CORRUPT,
+    OVERWRITTEN,
+    SKIPS_REFERENCE,
+    SPOILT,
+    Demuxed,
+)
 from reelsift.video.source import Source
 
 # An interval this many times the typical one has room for a lost picture.
@@ -20,7 +29,7 @@ _DURATION_SLACK_S = 1.0
 # What a container may keep after its last packet: an index, and some room for tags.
 _TRAILER_BYTES, _TRAILER_BYTES_A_PACKET = 1 << 18, 64
 _TS_PACKET_BYTES = (188, 192, 204)
-_TS_SYNC, _TS_UNIT_START = 0x47, 0x40
+_TS_SYNC, _TS_UNIT_START, _TS_COUNTER = 0x47, 0x40, 0x0F
 _SAMPLE_BYTES = 1 << 20
 _HEADER_BYTES = 4096
 _MATROSKA_SEGMENT = b"\x18\x53\x80\x67"
@@ -42,14 +51,15 @@ def find_damage(source: Source, video: Video, demuxed: Demuxed, clock: Clock) ->
     # With B-frames a hole shows in the times a few slots away from where it is in the file.
     reach = 2 * clock.reorder_depth
     jumps = np.convolve(jumps, np.ones(2 * reach + 1))[reach : reach + len(jumps)] > 0
-    spoilt = demuxed.flagged(BLANKED)
+    overwritten = demuxed.flagged(OVERWRITTEN) & ~corrupt
+    spoilt = demuxed.flagged(SPOILT) | overwritten | _isolated(demuxed.flagged(BLANK_SECTOR))
     holes = demuxed.flagged(AFTER_FAILURE)
     if video.format == "mpegts":
-        # The flag for a break in the packet counter arrives two packets early. Where a keyframe
-        # follows and the bytes between are in order, two recordings were joined.
+        # The flag for a break in the packet counter arrives two packets early.
         breaks = _delayed(corrupt, 2)
         stride = _ts_stride(source, demuxed)
-        holes |= breaks & ~is_key
+        for packet in np.flatnonzero(breaks):
+            holes[packet] |= not _is_join(source, demuxed, stride, int(packet), jumps[packet])
         holes |= _out_of_sync(source, demuxed, stride, breaks | jumps)
         spoilt[-1] |= corrupt[-2:].any() or _ends_inside_picture(source, demuxed, stride)
         is_cut = (source.size - int(demuxed.packets["position"].max())) % stride != 0
@@ -59,7 +69,7 @@ def find_damage(source: Source, video: Video, demuxed: Demuxed, clock: Clock) ->
             holes |= jumps & _after_stray_bytes(demuxed)
         is_cut = bool(corrupt[-1]) or _is_shorter_than_declared(source, video, demuxed)
     # Damage rarely begins exactly at a packet's edge.
-    spoilt[:-1] |= holes[1:]
+    spoilt[:-1] |= (holes | overwritten)[1:]
     # The counter may also be reset on purpose, so ask for a jump in time wherever one would show.
     times_are_counted = video.format == "avi" or not clock.stored
     holes |= demuxed.flagged(SKIPS_REFERENCE) & (jumps | times_are_counted)
@@ -73,6 +83,11 @@ def find_damage(source: Source, video: Video, demuxed: Demuxed, clock: Clock) ->
 
 def _delayed(mask: Mask, count: int) -> Mask:
     return np.append(np.zeros(count, bool), mask)[: len(mask)]
+
+
+def _isolated(mask: Mask) -> Mask:
+    """Those set in runs of one or two. A black picture lasts longer."""
+    return mask & (np.convolve(mask, np.ones(5))[2:-2] <= 2) & (len(mask) > 2)
 
 
 def _after_stray_bytes(demuxed: Demuxed) -> Mask:
@@ -99,6 +114,16 @@ def _ts_bytes(source: Source, start: int, stop: int, stride: int) -> bytes:
     """Bytes from the first sync byte on: Blu-ray's packets begin with a 4-byte time code."""
     start += 4 * (stride == 192)
     return source.read_at(start, min(stop - start, _SAMPLE_BYTES))
+
+
+def _is_join(source: Source, demuxed: Demuxed, stride: int, packet: int, jumps: bool) -> bool:
+    """Whether a second recording begins here: afresh, and on time or with a new counter."""
+    row = demuxed.packets[packet]
+    can_tell_closed = demuxed.decoder.name in ("h264", "hevc")
+    if row["entry"] < (Entry.CLOSED if can_tell_closed else Entry.OPEN):
+        return False
+    header = _ts_bytes(source, int(row["position"]), int(row["position"]) + stride, stride)
+    return not jumps or (len(header) > 3 and header[3] & _TS_COUNTER == 0)
 
 
 def _out_of_sync(source: Source, demuxed: Demuxed, stride: int, candidates: Mask) -> Mask:

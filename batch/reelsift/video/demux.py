@@ -23,7 +23,8 @@ _FRAMING_BYTES = 16
 _PLACEHOLDER_BYTES = 8
 
 _COLUMNS = ("position", "size", "pts", "dts", "foreign_bytes", "entry", "flags")
-CORRUPT, HIDDEN, BLANKED, AFTER_FAILURE, SKIPS_REFERENCE = (1 << bit for bit in range(5))
+CORRUPT, HIDDEN, AFTER_FAILURE = 1, 2, 4
+SPOILT, OVERWRITTEN, BLANK_SECTOR, SKIPS_REFERENCE = 8, 16, 32, 64
 
 
 @dataclass(frozen=True)
@@ -81,7 +82,9 @@ def demux(video: Video) -> Demuxed:
         flags = (
             CORRUPT * packet.is_corrupt
             | HIDDEN * (packet.is_discard or is_placeholder)
-            | BLANKED * inspector.is_blanked(data)
+            | SPOILT * inspector.is_spoilt(data)
+            | OVERWRITTEN * inspector.is_overwritten(data)
+            | BLANK_SECTOR * inspector.has_blank_sector(data)
             | SKIPS_REFERENCE * inspector.skips_reference(data)
             | AFTER_FAILURE * failed
         )

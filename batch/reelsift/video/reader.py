@@ -42,11 +42,11 @@ class Frame:
 
     def grey(self, height: int, width: int) -> NDArray[np.uint8]:
         """(H, W), full range."""
-        return self._scaler.scale(self._picture, "gray", height, width)
+        return self._scaler.grey(self._picture, height, width)
 
     def rgb(self, height: int, width: int) -> NDArray[np.uint8]:
         """(H, W, 3), full range."""
-        return self._scaler.scale(self._picture, "rgb24", height, width)
+        return self._scaler.rgb(self._picture, height, width)
 
 
 def choose_decoder(index: Index, wanted: str) -> str:
