@@ -1,0 +1,16 @@
+"""The detectors. To add one, write a module that defines `DETECTOR` and name it here."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from reelsift.detectors.contract import Detector
+
+MODULES = {
+    "anomaly": "reelsift.detectors.anomaly",
+}
+
+
+def get(name: str) -> "Detector":
+    detector: Detector = import_module(MODULES[name]).DETECTOR
+    return detector

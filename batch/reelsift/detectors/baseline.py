@@ -1,0 +1,48 @@
+"""A baseline: what one detector learnt of one camera, named by its hash and never changed."""
+
+import hashlib
+import json
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from safetensors import SafetensorError, safe_open
+from safetensors.numpy import save
+
+from reelsift.detectors.contract import Arrays
+from reelsift.errors import ReelsiftError
+
+
+@dataclass(frozen=True)
+class Baseline:
+    arrays: Arrays
+    about: dict[str, Any]  # JSON: the detector, and the footage and weights behind the arrays
+
+    @cached_property
+    def content(self) -> bytes:
+        """A safetensors file: a JSON header, then plain arrays."""
+        arrays = {name: np.asarray(array, order="C") for name, array in self.arrays.items()}
+        return save(arrays, {"about": json.dumps(self.about, sort_keys=True)})
+
+    @property
+    def id(self) -> str:
+        return _id(self.content)
+
+
+@lru_cache(maxsize=16)
+def load(path: Path) -> Baseline:
+    """Read a baseline, and check it against the id that its file is named for."""
+    try:
+        if _id(path.read_bytes()) == path.stem:
+            with safe_open(path, "numpy") as file:
+                arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+                return Baseline(arrays, json.loads(file.metadata()["about"]))
+    except (OSError, SafetensorError) as error:
+        raise ReelsiftError(f"cannot read the baseline {path}: {error}") from None
+    raise ReelsiftError(f"the baseline {path} has changed since it was learnt: restore or refit it")
+
+
+def _id(content: bytes) -> str:
+    return "b" + hashlib.sha256(content).hexdigest()[:16]

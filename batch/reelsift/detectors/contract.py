@@ -1,0 +1,64 @@
+"""What a detector is: a few pure functions."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from reelsift.features.clips import Clip
+from reelsift.features.device import Device
+from reelsift.features.weights import Weights
+
+Arrays = Mapping[str, np.ndarray]
+
+
+@dataclass(frozen=True)
+class Measured:
+    """One clip's core, on the host. A map is in units of the threshold, and 0 where ordinary."""
+
+    columns: Arrays  # each (frames, ...)
+    maps: np.ndarray  # (frames, rows, columns) float32
+
+
+@dataclass(frozen=True)
+class Scored:
+    """One stretch of frames. A score of 1.0 is the alert threshold."""
+
+    score: np.ndarray  # (frames,)
+    reason: np.ndarray  # (frames,) an index into the detector's `reasons`
+    box: np.ndarray  # (frames, 4) x, y, w, h in fractions of the picture, or NaN
+
+
+@dataclass(frozen=True)
+class Lesson:
+    """What there is to learn one camera's normal from."""
+
+    samples: Sequence[Arrays]  # what `sample` gave for each clip, in the order of the footage
+    shape: tuple[int, int]  # of the clips' pictures
+    footage_s: float  # that they were drawn from
+    known_normal: bool  # if not, the samples may hold the very events that are sought
+    device: Device
+
+
+@dataclass(frozen=True)
+class Learning:
+    sample: Callable[[Clip], Arrays]
+    fit: Callable[[Lesson], Arrays]
+
+
+@dataclass(frozen=True)
+class Detector:
+    """`measure` sees pixels but has no memory beyond its leads; `finish` has no pixels.
+
+    Both are given what `fit` learnt. `finish` is given the columns and times of one whole
+    stretch between gaps, which may be a single frame.
+    """
+
+    name: str
+    reasons: tuple[str, ...]
+    lead_in_s: float
+    lead_out_s: float
+    measure: Callable[[Clip, Arrays], Measured]
+    finish: Callable[[Arrays, np.ndarray, Arrays], Scored]
+    learning: Learning | None = None
+    weights: tuple[Weights, ...] = ()

@@ -1,0 +1,1 @@
+"""From frames to what detectors compare: clips on a device, their motion and their looks."""

@@ -1,0 +1,48 @@
+"""What the moving parts of a clip look like to MobileNetV2, a few times a second."""
+
+import numpy as np
+
+from reelsift.features import weights
+from reelsift.features.clips import COLOUR_STEP_S, Clip
+from reelsift.features.motion import LEAD_IN_S as MOTION_LEAD_IN_S
+from reelsift.features.motion import LEAD_OUT_S as MOTION_LEAD_OUT_S
+from reelsift.features.motion import motion
+from reelsift_kernels.arrays import Array, to_host
+
+CHANNELS = 32
+LEAD_IN_S = COLOUR_STEP_S + MOTION_LEAD_IN_S
+LEAD_OUT_S = COLOUR_STEP_S / 2 + MOTION_LEAD_OUT_S
+
+_BATCH = {"cpu": 2, "cuda": 16}  # pictures at a time: a core's cache, or a quarter of a gigabyte
+
+
+def nearest_colour(clip: Clip) -> np.ndarray:
+    """For each core frame, which of the clip's colour pictures stands for it."""
+    colour_s, time_s = clip.time_s[clip.colour_frames], clip.time_s[clip.core]
+    before = np.searchsorted(clip.colour_frames, clip.core_frames, side="right") - 1
+    after = np.minimum(before + 1, len(colour_s) - 1)
+    is_nearer = colour_s[after] - time_s < np.minimum(time_s - colour_s[before], COLOUR_STEP_S / 2)
+    return np.where(is_nearer, after, before)
+
+
+def describe(clip: Clip, pictures: np.ndarray) -> tuple[Array, Array]:
+    """The moving cells of these colour pictures, and their features pooled over 3x3 cells.
+
+    Returns (n, 3) cells, each a position in `pictures`, a row and a column, and (n, CHANNELS).
+    """
+    device, xp = clip.device, clip.device.xp
+    cells = motion(clip).moving_cells(clip.colour_frames[pictures])
+    busy, place = np.unique(to_host(cells[:, 0]), return_inverse=True)
+    if not len(busy):
+        return cells, xp.zeros((0, CHANNELS), xp.float32)
+
+    import torch
+
+    from reelsift.features import mobilenet
+
+    network = mobilenet.load(weights.locate(weights.MOBILENET, clip.weights), device.kind)
+    rgb = device.to_torch(clip.colour[xp.asarray(pictures[busy])])
+    maps = torch.cat([network(batch) for batch in rgb.split(_BATCH[device.kind])])
+    pooled = torch.nn.functional.avg_pool2d(maps, 3, 1, 1, count_include_pad=False)
+    features = device.from_torch(pooled.contiguous())
+    return cells, features[xp.asarray(place), :, cells[:, 1], cells[:, 2]]
