@@ -84,7 +84,8 @@ def _block_terms(grey: Array, coarse: Array, wanted: Array, shift: int, terms: A
                                 (one - a) * grey[t, above, left] + a * grey[t, above, right]
                             ) + b * ((one - a) * grey[t, below, left] + a * grey[t, below, right])
                             gx = half * (
-                                grey[t + 1, y, min(x + 1, width - 1)] - grey[t + 1, y, max(x - 1, 0)]
+                                grey[t + 1, y, min(x + 1, width - 1)]
+                                - grey[t + 1, y, max(x - 1, 0)]
                             )
                             gy = half * (
                                 grey[t + 1, min(y + 1, height - 1), x]

@@ -8,7 +8,7 @@ write only to the element that it stands on.
 import math
 import types
 from collections.abc import Callable
-from functools import cache, cached_property
+from functools import cached_property
 from typing import Any
 
 import numba
@@ -31,7 +31,9 @@ class Loop:
     @cached_property
     def for_cuda(self) -> Callable[..., None]:
         """The same code, with CUDA's walkers in place of `range`."""
-        scope = self.body.__globals__ | _cuda_walkers()
+        from reelsift_kernels.cuda_walkers import WALKERS
+
+        scope = self.body.__globals__ | WALKERS
         return types.FunctionType(self.body.__code__, scope, self.body.__name__)
 
     @cached_property
@@ -62,16 +64,3 @@ class Loop:
             for a in arguments
         ]
         self.on_cuda[grid, _BLOCK](*views)
-
-
-@cache
-def _cuda_walkers() -> dict[str, Any]:
-    from numba import cuda
-
-    def walker(axis: int) -> Any:
-        def each(count: int) -> range:
-            return range(cuda.grid(3)[axis], count, cuda.gridsize(3)[axis])
-
-        return cuda.jit(each, device=True)
-
-    return {"each_column": walker(0), "each_row": walker(1), "each_frame": walker(2)}

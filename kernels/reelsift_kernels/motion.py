@@ -67,7 +67,7 @@ def shift_speeds(histograms: Array, bins: Array) -> Array:
 
 
 def blur(cells: Array) -> Array:
-    """The mean of each 3x3 neighbourhood of (frames, rows, columns), with zeros beyond the edges."""
+    """The mean of each 3x3 neighbourhood of (frames, rows, columns), with zeros past the edges."""
     return _blur(cells, array_module(cells).empty_like(cells))
 
 

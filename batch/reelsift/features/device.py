@@ -32,7 +32,7 @@ class Device:
         """The same memory as a tensor."""
         import torch
 
-        return torch.from_dlpack(array)  # type: ignore[attr-defined, no-any-return, unused-ignore]
+        return torch.from_dlpack(array)  # type: ignore[attr-defined, unused-ignore]
 
     def from_torch(self, tensor: "Tensor") -> Array:
         """The same memory as an array."""

@@ -1,6 +1,6 @@
 """Cut a recording into ranges of packets that can be read on their own."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from typing import Any
 
@@ -78,6 +78,12 @@ def excerpts(index: Index, count: int, seconds: float) -> list[Shard]:
         stop = min(max(stop, shown + 1), limit)
         shards.append(cutter.shard(first, stop, range(first, stop), exact_start=False))
     return shards
+
+
+def without_context(shard: Shard) -> Shard:
+    """A last resort: it decodes nothing before its own packets, and yields only them."""
+    own = range(shard.first_packet, shard.stop_packet)
+    return replace(shard, context=own, decode_from=shard.first_packet)
 
 
 class _Cutter:

@@ -101,7 +101,7 @@ def measure(channel: Channel, clip: Clip, learnt: Arrays) -> np.ndarray:
     filters = lsh.Filters(*(clip.device.xp.asarray(learnt[f.name]) for f in fields(lsh.Filters)))
     points = channel.embed(cells.at[:, 1:], cells.features, learnt)
     maps = _maps(cells.at, points, (len(cells.frames), *grid), filters, float(learnt["floor"]))
-    return to_host(maps / float(learnt["threshold"]))[serving]  # type: ignore[no-any-return]
+    return to_host(maps / float(learnt["threshold"]))[serving]
 
 
 def frame_scores(peaks: np.ndarray, time_s: np.ndarray, learnt: Arrays) -> np.ndarray:

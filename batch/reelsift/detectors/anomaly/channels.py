@@ -58,8 +58,8 @@ def _perspective(places: np.ndarray, histograms: np.ndarray, grid: Grid) -> Arra
     cell = np.ravel_multi_index(tuple(places.T), grid)
     moving = histograms[:, MOVING]
     mass = np.bincount(cell, moving**2, grid[0] * grid[1])
-    speed = np.bincount(cell, moving * (histograms[:, :SPEED_BINS] @ range(SPEED_BINS)), len(mass))
-    speed /= np.maximum(mass, 1e-9)
+    total = np.bincount(cell, moving * (histograms[:, :SPEED_BINS] @ range(SPEED_BINS)), len(mass))
+    speed = total / np.maximum(mass, 1e-9)
     weight = np.sqrt(mass) / max(np.sqrt(mass).sum(), 1e-9)
     position = np.indices(grid).reshape(2, -1).T / grid[0]
     position -= weight @ position

@@ -1,0 +1,3 @@
+from reelsift.cli import main
+
+main()

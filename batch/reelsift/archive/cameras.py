@@ -1,0 +1,169 @@
+"""Group recordings into cameras. Names are evidence, and the picture checks them."""
+
+import hashlib
+import os
+from bisect import bisect
+from collections.abc import Collection, Sequence
+from functools import lru_cache
+from itertools import count
+
+import numpy as np
+
+from reelsift.archive import names, views
+from reelsift.store.catalog import Camera, Catalog, Recording
+
+WORKING_PIXELS = 360 * 240  # half as many lose small figures; more cost time in proportion
+_SIDE_STEP, _SHORTEST_SIDE, _LONGEST_SIDE = 8, 32, 1024
+
+# Correlations. Clips of one view give 0.55 or more even from one frame; other views 0.2 or less.
+_SAME_VIEW = 0.42
+_SAME_VIEW_ELSEWHERE = 0.55  # when the folder suggests another camera
+_NEW_LOOK = 0.8  # below this a camera keeps the view too, and so follows the seasons
+_MAX_VIEWS = 8
+
+UNMATCHED = "not scanned: its view matches no camera in the baseline"
+_OVERRULED = "its view is unlike the baseline's, and was scored against it because of --camera"
+_BY_NAME = "dark or covered, so its camera is taken from its name"
+
+_unit = lru_cache(maxsize=4096)(views.unit)
+
+
+def group(catalog: Catalog, keys: Sequence[str], fixed: Collection[str] | None) -> None:
+    """Give each recording a camera. With `fixed`, only one of those ids, or none."""
+    recordings = sorted((catalog.recordings[key] for key in keys), key=lambda r: r.path)
+    for recording in (r for r in recordings if not r.blank):
+        camera_id = _by_picture(catalog, recording, fixed)
+        if camera_id is None and fixed is None:
+            camera_id = _found(catalog, recording, names.suggested_name(recording.path))
+        _join(catalog, recording, camera_id, learn=fixed is None)
+    placed = sorted((r.path, r.camera_id) for r in catalog.recordings.values() if r.camera_id)
+    for recording in (r for r in recordings if r.blank):
+        seen = _by_picture(catalog, recording, fixed)
+        camera_id = seen or _by_name(catalog, recording, fixed, placed)
+        if camera_id is None and fixed is None:
+            camera_id = _found(catalog, recording, names.suggested_name(recording.path))
+        _join(catalog, recording, camera_id, learn=fixed is None)
+        if camera_id and not seen and catalog.cameras[camera_id].views:
+            recording.note = _BY_NAME
+
+
+def assign(catalog: Catalog, keys: Sequence[str], name: str, fixed: str | None) -> None:
+    """Make these recordings the camera called `name`, which with `fixed` is that id."""
+    recordings = sorted((catalog.recordings[key] for key in keys), key=lambda r: r.path)
+    if not recordings:
+        return
+    camera_id = fixed or named(catalog, name) or _whole_camera(catalog, keys)
+    camera_id = camera_id or _found(catalog, recordings[0], name)
+    camera = catalog.cameras[camera_id]
+    if named(catalog, name) is None:
+        camera.name = name
+    for recording in recordings:
+        is_unlike = fixed and recording.view and _likeness(recording, camera) < _SAME_VIEW
+        if recording.camera_id != camera_id:
+            _join(catalog, recording, camera_id, learn=not fixed)
+        if is_unlike and camera.views:
+            recording.note = _OVERRULED
+
+
+def named(catalog: Catalog, name: str) -> str | None:
+    return next((key for key, camera in catalog.cameras.items() if camera.name == name), None)
+
+
+def unused_name(catalog: Catalog, name: str) -> str:
+    taken = {camera.name for camera in catalog.cameras.values()}
+    choices = (name if number == 1 else f"{name}-{number}" for number in count(1))
+    return next(choice for choice in choices if choice not in taken)
+
+
+def working_shape(width: int, height: int) -> tuple[int, int]:
+    scale = (WORKING_PIXELS / (width * height)) ** 0.5
+    rows, columns = (
+        min(max(round(side * scale / _SIDE_STEP) * _SIDE_STEP, _SHORTEST_SIDE), _LONGEST_SIDE)
+        for side in (height, width)
+    )
+    return rows, columns
+
+
+def _candidates(catalog: Catalog, path: str, fixed: Collection[str] | None) -> dict[str, Camera]:
+    """Two channels of one recorder are two cameras, however alike they look."""
+    channel = names.channel(path)
+    return {
+        key: camera
+        for key, camera in catalog.cameras.items()
+        if (fixed is None or key in fixed)
+        and (channel is None or camera.channel in (None, channel.number))
+    }
+
+
+def _by_picture(
+    catalog: Catalog, recording: Recording, fixed: Collection[str] | None
+) -> str | None:
+    family, channel = names.family(recording.path), names.channel(recording.path)
+    matches = []
+    for key, camera in _candidates(catalog, recording.path, fixed).items():
+        is_kin = family in camera.families or bool(channel and channel.number == camera.channel)
+        likeness = _likeness(recording, camera)
+        is_unseen = is_kin and not camera.views and not recording.blank and fixed is None
+        if likeness >= (_SAME_VIEW if is_kin or fixed else _SAME_VIEW_ELSEWHERE) or is_unseen:
+            matches.append((bool(camera.views), is_kin, likeness, key))
+    return max(matches)[-1] if matches else None
+
+
+def _by_name(
+    catalog: Catalog,
+    recording: Recording,
+    fixed: Collection[str] | None,
+    placed: list[tuple[str, str]],
+) -> str | None:
+    path = recording.path
+    family, channel = names.family(path), names.channel(path)
+    candidates = _candidates(catalog, path, fixed)
+    kin = [key for key, camera in candidates.items() if family in camera.families]
+    kin = kin or [key for key, c in candidates.items() if channel and c.channel == channel.number]
+    if not kin and fixed and len(candidates) == 1:
+        kin = list(candidates)
+    at = bisect(placed, (path, ""))
+    beside = [entry for entry in placed[max(at - 1, 0) : at + 1] if entry[1] in kin]
+    if beside:
+        return max(beside, key=lambda entry: len(os.path.commonprefix([entry[0], path])))[1]
+    return kin[0] if kin else None
+
+
+def _whole_camera(catalog: Catalog, keys: Sequence[str]) -> str | None:
+    """The camera, if these recordings hold all of one and none of another: it is being renamed."""
+    held = {catalog.recordings[key].camera_id for key in keys} - {None}
+    others = {catalog.recordings[key].camera_id for key in catalog.recordings.keys() - set(keys)}
+    return held.pop() if len(held) == 1 and not held & others else None
+
+
+def _likeness(recording: Recording, camera: Camera) -> float:
+    view = _unit(recording.view)
+    return max((float(np.dot(view, _unit(known))) for known in camera.views), default=0.0)
+
+
+def _found(catalog: Catalog, recording: Recording, name: str) -> str:
+    name = unused_name(catalog, name)
+    camera_id = "c" + hashlib.sha256(f"{recording.sha256} {name}".encode()).hexdigest()[:12]
+    shape = working_shape(recording.width or 1, recording.height or 1)
+    catalog.cameras.setdefault(camera_id, Camera(name, shape))
+    return camera_id
+
+
+def _join(catalog: Catalog, recording: Recording, camera_id: str | None, learn: bool) -> None:
+    recording.camera_id = camera_id
+    if camera_id is None:
+        recording.note = UNMATCHED
+        return
+    camera, family = catalog.cameras[camera_id], names.family(recording.path)
+    if family not in camera.families:
+        camera.families.append(family)
+    if learn and camera.channel is None and (channel := names.channel(recording.path)):
+        camera.channel = channel.number
+    if learn and recording.view and not recording.blank:
+        if not camera.views:
+            camera.baselines = {}  # they were learnt in the dark
+        if len(camera.views) < _MAX_VIEWS and _likeness(recording, camera) < _NEW_LOOK:
+            camera.views.append(recording.view)
+    recording.view = b""
+    if not recording.scans:
+        recording.note = None

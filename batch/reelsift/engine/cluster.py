@@ -1,0 +1,126 @@
+"""Start local Dask workers, or connect to someone else's."""
+
+import logging
+import os
+import sys
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from importlib.machinery import ModuleSpec
+from itertools import cycle
+from typing import Any
+
+import dask
+import psutil
+from dask.system import CPU_COUNT
+from distributed import Client, Nanny, Scheduler, SpecCluster
+from distributed.system import MEMORY_LIMIT
+
+from reelsift.errors import UsageError
+from reelsift.features.device import Card, GpuUnusable, visible_cards
+from reelsift.settings import Settings
+
+_LOOPBACK = {"host": "127.0.0.1", "dashboard": False, "dashboard_address": "127.0.0.1:0"}
+_WORKER_BYTES = 3 << 29  # what a worker is expected to use, of RAM or of a card
+_WORKER_LIMIT_BYTES = {"cpu": 4 << 30, "cuda": 8 << 30}  # past this it is restarted
+_CONFIG = {
+    "distributed.scheduler.allowed-failures": 0,  # `Pool` retries, and knows what is to blame
+    "distributed.scheduler.work-stealing": False,
+    "distributed.deploy.lost-worker-timeout": "1h",
+    "distributed.worker.memory.target": False,
+    "distributed.worker.memory.spill": False,
+    "distributed.worker.memory.pause": False,
+    "distributed.worker.profile.enabled": False,
+    # Dask has malloc return memory at once, so each large temporary array would fault in anew.
+    "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": 256 << 20,
+    "distributed.nanny.pre-spawn-environ.MALLOC_MMAP_THRESHOLD_": 32 << 20,
+}
+# Ctrl-C reaches the whole process group, but only the command should act on it.
+_PRELOAD = "import signal; signal.signal(signal.SIGINT, signal.SIG_IGN)\n"
+
+
+def connect(settings: Settings, stack: ExitStack) -> Client:
+    """A client that lasts as long as `stack`, with local workers unless there is a scheduler."""
+    enter = stack.enter_context
+    enter(_quiet_logs())
+    if settings.scheduler:
+        try:
+            return enter(Client(settings.scheduler, timeout=10, set_as_default=False))
+        except (OSError, ValueError, TypeError, RuntimeError) as error:
+            cause = str(error).partition("\n")[0]
+            raise UsageError(f"cannot use the scheduler {settings.scheduler}: {cause}") from None
+    enter(dask.config.set(_CONFIG))
+    enter(dask.config.set({"distributed.scheduler.worker-ttl": 4 * settings.stall_seconds + 30}))
+    enter(_spawning())
+    scratch = enter(tempfile.TemporaryDirectory(prefix="reelsift-", ignore_cleanup_errors=True))
+    workers = dict(enumerate(_worker_specs(settings, scratch)))
+    cluster = enter(
+        SpecCluster(
+            workers,
+            scheduler={"cls": Scheduler, "options": _LOOPBACK},
+            silence_logs=logging.CRITICAL,
+        )
+    )
+    stack.callback(_kill_workers, cluster)
+    return enter(Client(cluster, set_as_default=False))
+
+
+def local_cards(settings: Settings, cards: Sequence[Card]) -> list[Card | None]:
+    """A card, or none, for each local worker. Workers share cards so that every core decodes."""
+    room = [MEMORY_LIMIT, *([sum(card.memory_bytes for card in cards)] if cards else [])]
+    count = settings.workers or max(min(max(CPU_COUNT, len(cards)), min(room) // _WORKER_BYTES), 1)
+    return [card for _, card in zip(range(count), cycle(cards or [None]), strict=False)]
+
+
+def _worker_specs(settings: Settings, scratch: str) -> Iterator[dict[str, Any]]:
+    cards: list[Card] = []
+    with suppress(GpuUnusable):  # the workers meet the same error, and report it
+        cards = [] if settings.device == "cpu" else visible_cards()
+    for card in local_cards(settings, cards):
+        options = {
+            "nthreads": 1,
+            "env": {"CUDA_VISIBLE_DEVICES": card.uuid} if card else {},
+            "memory_limit": _WORKER_LIMIT_BYTES["cuda" if card else "cpu"],
+            "local_directory": scratch,
+            "preload": [_PRELOAD],
+            "silence_logs": logging.CRITICAL,
+        }
+        yield {"cls": Nanny, "options": _LOOPBACK | options}
+
+
+def _kill_workers(cluster: SpecCluster) -> None:
+    """Workers hold nothing that needs saving, and asking a busy one to stop takes seconds."""
+    for nanny in cluster.workers.values():
+        nanny.close_gracefully()  # or it would start another
+        with suppress(psutil.NoSuchProcess):
+            if nanny.pid:
+                psutil.Process(nanny.pid).kill()
+
+
+@contextmanager
+def _spawning() -> Iterator[None]:
+    """Keep workers from running the user's script again, and Dask from changing its environment."""
+    main, environment = sys.modules["__main__"], dict(os.environ)
+    spec = getattr(main, "__spec__", None)
+    main.__spec__ = ModuleSpec("__main__", None)  # multiprocessing never re-imports this name
+    try:
+        yield
+    finally:
+        main.__spec__ = spec
+        for name in dask.config.get("distributed.nanny.pre-spawn-environ").keys() | {
+            "PYTHONHASHSEED"
+        }:
+            os.environ.pop(name, None)
+        os.environ.update(environment)
+
+
+@contextmanager
+def _quiet_logs() -> Iterator[None]:
+    """Failures are rows in the results or errors of ours, which Dask's log would only repeat."""
+    logger = logging.getLogger("distributed")
+    level = logger.level
+    logger.setLevel(logging.CRITICAL)
+    try:
+        yield
+    finally:
+        logger.setLevel(level)

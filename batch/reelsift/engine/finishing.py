@@ -1,0 +1,158 @@
+"""Stage four, on a worker: join each recording's shards, score its frames and stage the rows."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import astuple, dataclass
+from itertools import pairwise
+from typing import Literal
+
+import numpy as np
+import pyarrow as pa
+
+from reelsift import detectors
+from reelsift.detectors.contract import Arrays, Detector
+from reelsift.detectors.events import find_events
+from reelsift.engine import workfiles
+from reelsift.engine.measuring import Job, concatenated
+from reelsift.store.catalog import Event, Gap
+from reelsift.store.layout import Layout
+from reelsift.store.schemas import BOX
+from reelsift.store.staging import stage_table
+from reelsift.video.index import Index
+from reelsift.video.timeline import ShardLog, Timeline, join
+
+_ROWS_AT_A_TIME = 1 << 16
+
+
+@dataclass(frozen=True)
+class Measured:
+    """A recording whose shards are all accounted for."""
+
+    job: Job
+    camera: str
+    shards: Mapping[tuple[int, int], str | None]  # why each range of packets failed, if it did
+
+
+@dataclass(frozen=True)
+class Finished:
+    status: Literal["complete", "partial", "unreadable"]
+    frame_count: int
+    span_s: float
+    gaps: list[Gap]
+    devices: list[str]
+    events: dict[str, list[Event]]  # by detector
+
+
+@dataclass(frozen=True)
+class Part:
+    staged: dict[str, str]  # each table's file, by its hash
+    recordings: list[Finished]
+
+
+def finish_part(layout: Layout, batch: Sequence[Measured]) -> Part:
+    finished: list[Finished] = []
+
+    def frames() -> Iterator[pa.Table]:
+        for measured in batch:
+            result, rows = score_recording(layout, measured)
+            finished.append(result)
+            for name, path in measured.job.baselines:
+                labels = {
+                    "recording_id": measured.job.recording_id,
+                    "camera": measured.camera,
+                    "detector": name,
+                    "baseline_id": path.stem if path else None,
+                }
+                for first in range(0, result.frame_count, _ROWS_AT_A_TIME):
+                    columns = {
+                        # The one flag turns a NaN box into nulls.
+                        column: pa.array(values[first : first + _ROWS_AT_A_TIME], from_pandas=True)
+                        for column, values in rows[name].items()
+                    }
+                    yield _labelled(columns, labels)
+
+    maps = (rows for measured in batch for rows in _maps(layout, measured))
+    staged = {"frames": stage_table(layout, "frames", frames())}
+    return Part(staged | {"maps": stage_table(layout, "maps", maps)}, finished)
+
+
+def score_recording(layout: Layout, measured: Measured) -> tuple[Finished, dict[str, Arrays]]:
+    """A recording's summary, and each detector's frame rows."""
+    job, logs, stored = measured.job, [], []
+    for (first, stop), failure in sorted(measured.shards.items()):
+        groups = {}
+        if failure is None:
+            file = job.file(layout, first, stop)
+            groups = workfiles.load(file, lambda group: not group.startswith("maps "))
+        logs.append(ShardLog(first, stop, groups.get("log", {}), failure))
+        stored += [groups] if "all" in groups else []
+    timeline = join(Index.load(layout.index(job.recording_id)), logs)
+    rows: dict[str, Arrays] = {}
+    if stored:
+        common = concatenated([groups["all"] for groups in stored])
+        for name, learnt in job.learnt().items():
+            columns = concatenated([groups[f"columns {name}"] for groups in stored])
+            rows[name] = common | _scored(detectors.get(name), columns, timeline, learnt)
+    result = Finished(
+        status=timeline.status,
+        frame_count=len(timeline.time_s),
+        span_s=timeline.span_s,
+        gaps=[Gap(*astuple(gap)) for gap in timeline.gaps],
+        devices=sorted({str(groups["worker"]["device"]) for groups in stored}),
+        events={name: find_events(rows[name]) if rows else [] for name, _ in job.baselines},
+    )
+    return result, rows
+
+
+def _scored(
+    detector: Detector, columns: Arrays, timeline: Timeline, learnt: Arrays
+) -> dict[str, np.ndarray]:
+    """Each stretch between gaps is finished on its own."""
+    count, starts = len(timeline.time_s), ~timeline.follows
+    starts[0] = True
+    stretches = [
+        detector.finish(
+            {name: column[first:stop] for name, column in columns.items()},
+            timeline.time_s[first:stop],
+            learnt,
+        )
+        for first, stop in pairwise([*np.flatnonzero(starts), count])
+    ]
+    score = np.concatenate([stretch.score for stretch in stretches]).astype(np.float32)
+    score[timeline.suspect] = 0
+    boxes = np.concatenate([stretch.box for stretch in stretches]).astype(np.float32)
+    reasons = np.concatenate([stretch.reason for stretch in stretches])
+    return {
+        "frame": np.arange(count),
+        "time_s": timeline.time_s,
+        "score": score,
+        "reason": np.array(detector.reasons, object)[reasons],
+        **dict(zip(BOX, boxes.T, strict=True)),
+        "stretch": np.cumsum(starts, dtype=np.int32) - 1,
+    }
+
+
+def _maps(layout: Layout, measured: Measured) -> Iterator[pa.Table]:
+    """One shard at a time, so that memory does not grow with the recording."""
+    job, first_frame = measured.job, 0
+    for packets in sorted(packets for packets, failure in measured.shards.items() if not failure):
+        file = job.file(layout, *packets)
+        groups = workfiles.load(file, lambda group: group.startswith(("maps ", "log")))
+        for name, _ in job.baselines:
+            if maps := groups.get(f"maps {name}"):
+                count, height, width = maps["values"].shape
+                offsets = np.arange(count + 1, dtype=np.int32) * height * width
+                columns = {
+                    "frame": pa.array(maps["frame"] + first_frame),
+                    "height": pa.repeat(height, count),
+                    "width": pa.repeat(width, count),
+                    "values": pa.ListArray.from_arrays(offsets, maps["values"].ravel()),
+                    "scale": pa.array(maps["scale"]),
+                }
+                yield _labelled(columns, {"recording_id": job.recording_id, "detector": name})
+        first_frame += len(groups["log"]["packet"])
+
+
+def _labelled(columns: dict[str, pa.Array], labels: Mapping[str, str | None]) -> pa.Table:
+    count = len(columns["frame"])
+    texts = {name: pa.repeat(pa.scalar(text, pa.string()), count) for name, text in labels.items()}
+    return pa.table(columns | texts)

@@ -1,0 +1,110 @@
+"""Stage three, on a worker: decode one shard once, and store what every detector measures."""
+
+import hashlib
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from reelsift import detectors
+from reelsift.archive.listing import has_changed
+from reelsift.detectors import baseline
+from reelsift.detectors.contract import Arrays
+from reelsift.engine import workfiles
+from reelsift.engine.session import Source
+from reelsift.engine.worker import Watchdog, clips_of, device_for
+from reelsift.features.motion import activity
+from reelsift.settings import Settings
+from reelsift.store.layout import Layout
+from reelsift.video.container import NotVideo, Unreadable
+from reelsift.video.reader import Frame, read
+from reelsift.video.shards import Shard
+from reelsift.video.timeline import LOGGED
+
+# A map's steps: finer ones mostly record noise, which does not compress.
+_FINEST_STEP, _MAP_STEPS = 1 / 16, 63
+
+
+@dataclass(frozen=True)
+class Job:
+    """All that decides a recording's scores."""
+
+    recording_id: str
+    source: Source
+    shape: tuple[int, int]
+    decoder: str
+    baselines: tuple[tuple[str, Path | None], ...]  # by detector
+
+    def file(self, layout: Layout, first_packet: int | str, stop_packet: int | str) -> Path:
+        key = (self.shape, self.decoder, [(name, p and p.name) for name, p in self.baselines])
+        tag = hashlib.sha256(repr(key).encode()).hexdigest()[:16]
+        return layout.shards(self.recording_id) / f"{tag}-{first_packet}-{stop_packet}"
+
+    def learnt(self) -> dict[str, Arrays]:
+        return {name: baseline.load(path).arrays if path else {} for name, path in self.baselines}
+
+
+@dataclass(frozen=True)
+class Receipt:
+    frames: int = 0
+    failure: str | None = None
+    source_changed: bool = False
+
+
+def measure_shard(layout: Layout, settings: Settings, item: tuple[Job, Shard]) -> Receipt:
+    job, shard = item
+    try:
+        groups = _measure(job, shard, settings)
+        receipt = Receipt(len(groups["log"]["packet"]))
+    except (Unreadable, NotVideo) as cause:
+        receipt = Receipt(failure=str(cause))
+    if has_changed(job.source.path, job.source.stamp):
+        return Receipt(source_changed=True)
+    if not receipt.failure:
+        workfiles.save(job.file(layout, shard.first_packet, shard.stop_packet), groups, True)
+    return receipt
+
+
+def _measure(job: Job, shard: Shard, settings: Settings) -> dict[str, Arrays]:
+    learnt, watchdog = job.learnt(), Watchdog(settings.stall_seconds)
+    chosen = [detectors.get(name) for name in learnt]
+    log: dict[str, list[Any]] = {name: [] for name in LOGGED}
+    frames = _logged(read(job.source.path, shard, job.decoder, watchdog.tick), log)
+    pieces: dict[str, list[Arrays]] = defaultdict(list)
+    count = 0
+    for clip in clips_of(frames, job.shape, chosen, settings, watchdog):
+        pieces["all"].append({"activity": activity(clip)})
+        for detector in chosen:
+            measured = detector.measure(clip, learnt[detector.name])
+            pieces[f"columns {detector.name}"].append(measured.columns)
+            pieces[f"maps {detector.name}"].append(_quantised(measured.maps, count))
+        count += len(clip.core_frames)
+    return {
+        "log": {name: np.array(log[name], kind) for name, kind in LOGGED.items()},
+        "worker": {"device": np.array(device_for(settings).name)},
+        **{group: concatenated(parts) for group, parts in pieces.items()},
+    }
+
+
+def concatenated(parts: list[Arrays]) -> dict[str, np.ndarray]:
+    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+
+
+def _logged(frames: Iterable[Frame], log: dict[str, list[Any]]) -> Iterator[Frame]:
+    for frame in frames:
+        if frame.owned:
+            for name, column in log.items():
+                column.append(getattr(frame, name))
+        yield frame
+
+
+def _quantised(maps: np.ndarray, first_frame: int) -> Arrays:
+    """The maps that are not empty at 8 bits, with their frames' places in the shard."""
+    peaks = maps.max(axis=(1, 2))
+    lit = np.flatnonzero(peaks > _FINEST_STEP / 2)
+    scale = np.maximum(peaks[lit] / _MAP_STEPS, _FINEST_STEP).astype(np.float32)
+    values = np.rint(maps[lit] / scale[:, None, None]).astype(np.uint8)
+    return {"frame": lit + first_frame, "scale": scale, "values": values}

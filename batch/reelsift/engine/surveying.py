@@ -1,0 +1,151 @@
+"""Stage one: hash and index each new file, and look at its view."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from itertools import islice
+from pathlib import Path
+
+from reelsift.archive import views
+from reelsift.archive.listing import has_changed
+from reelsift.archive.timing import folder_timing, start_of
+from reelsift.engine.pool import Crash, Task, packed
+from reelsift.engine.progress import stage
+from reelsift.engine.session import Session, Source
+from reelsift.engine.worker import Watchdog
+from reelsift.store.catalog import File, Recording, recording_id
+from reelsift.store.files import whole_file
+from reelsift.store.layout import Layout
+from reelsift.video.container import NotVideo, Unreadable, open_source
+from reelsift.video.index import build_index
+from reelsift.video.reader import read
+from reelsift.video.shards import excerpts
+from reelsift.video.source import HashedSource
+
+_VIEW_PICTURES = 5  # their median removes passers-by
+_TASK_BYTES, _FILE_BYTES = 256 << 20, 4 << 20  # opening a file costs as much as reading this
+CRASHED = "the decoder crashed or hung"
+GROWING = "still being written, so left for the next run"
+
+
+@dataclass(frozen=True)
+class Errand:
+    source: Source
+    careful: int = 0  # after a crash: 1 decodes no view, 2 only hashes
+
+
+@dataclass(frozen=True)
+class Survey:
+    file: File
+    recording: Recording | None = None
+
+
+def survey(session: Session, paths: Iterable[str]) -> None:
+    """Bring the catalogue up to date with these of the files found."""
+    found = session.found
+    errands = []
+    for path in paths:
+        if stamp := found[path].stamp:
+            errands.append(Errand(Source(Path(path), stamp)))
+        else:
+            _enter(session, path, Survey(found[path]))
+    if not errands:
+        return
+    work = partial(survey_file, session.folder.layout, session.settings.stall_seconds)
+
+    def cost(errand: Errand) -> float:
+        return errand.source.stamp[0] + _FILE_BYTES
+
+    def done(errand: Errand, result: Survey | Crash) -> None:
+        if isinstance(result, Crash) and errand.careful < 2:
+            session.pool.push(Task(work, [Errand(errand.source, errand.careful + 1)], done, 1))
+            return
+        if isinstance(result, Crash):
+            result = Survey(File("unreadable", note="reading it hangs"))
+        _enter(session, str(errand.source.path), result)
+        advance(cost(errand), 0)
+        session.commit_if_due()
+
+    total = sum(map(cost, errands))
+    limit = min(total / (4 * session.pool.size), _TASK_BYTES)
+    with stage("Indexing", total) as advance:
+        session.pool.run(Task(work, pack, done) for pack in packed(errands, cost, limit))
+
+
+def indexed(session: Session, keys: Iterable[str]) -> dict[str, Source]:
+    """These recordings' files, each with an index. Indexes are not kept from run to run."""
+    keys, sources, layout = set(keys), session.sources(), session.folder.layout
+    lacking = [key for key in sources if key in keys and not layout.index(key).exists()]
+    survey(session, [str(sources[key].path) for key in lacking])
+    return {k: s for k, s in session.sources().items() if k in keys and layout.index(k).exists()}
+
+
+def is_current(session: Session, path: str) -> bool:
+    """Whether the catalogue already describes this file as it is now."""
+    known = session.catalog.files.get(path)
+    stamp = session.found[path].stamp
+    return bool(known and known.state in ("video", "skipped") and known.stamp == stamp)
+
+
+def survey_file(layout: Layout, stall_s: float, errand: Errand) -> Survey:
+    path, stamp = errand.source.path, errand.source.stamp
+    with Watchdog(stall_s) as watchdog:
+        try:
+            recording = _examine(layout, errand, watchdog)
+            result = Survey(File("video", stamp, recording_id(recording.sha256)), recording)
+        except NotVideo as cause:
+            result = Survey(File("skipped", stamp, note=str(cause)))
+        except Unreadable as cause:
+            result = Survey(File("unreadable", stamp, note=str(cause)))
+    return Survey(File("growing", stamp, note=GROWING)) if has_changed(path, stamp) else result
+
+
+def _examine(layout: Layout, errand: Errand, watchdog: Watchdog) -> Recording:
+    path = errand.source.path
+    try:
+        if errand.careful > 1:
+            raise Unreadable(CRASHED)
+        index = build_index(path, watchdog.tick)
+    except Unreadable as cause:
+        with open_source(path, HashedSource, watchdog.tick) as file:
+            return Recording(file.sha256(), str(path), file.size, "unreadable", str(cause))
+    pictures = []
+    for excerpt in excerpts(index, 0 if errand.careful else _VIEW_PICTURES, 0):
+        with suppress(Unreadable, NotVideo):
+            frames = islice(read(path, excerpt, tick=watchdog.tick), 1)
+            pictures += [frame.grey(*views.SHAPE) for frame in frames]
+    view, is_blank = views.view_of(pictures)
+    watchdog.rest()
+    with whole_file(layout.index(recording_id(index.sha256))) as stored:
+        index.save(stored)
+    return Recording(
+        index.sha256,
+        str(path),
+        index.size_bytes,
+        container=index.container,
+        codec=index.codec,
+        width=index.width,
+        height=index.height,
+        rate_hz=index.rate_hz,
+        duration_s=index.duration_s,
+        span_s=index.span_s,
+        times_stored=index.times_stored,
+        created=index.created,
+        view=view,
+        blank=is_blank,
+    )
+
+
+def _enter(session: Session, path: str, result: Survey) -> None:
+    catalog, file, recording = session.catalog, result.file, result.recording
+    if file.state in ("growing", "unreadable") and path in catalog.files:
+        file.recording_id = catalog.files[path].recording_id  # nothing supersedes it yet
+    if file.state == "growing":
+        file.start_time = start_of(folder_timing(catalog, session.timing), path, None)
+    catalog.files[path] = file
+    if recording and file.recording_id:
+        known = catalog.recordings.setdefault(file.recording_id, recording)
+        if not known.camera_id:
+            known.view = recording.view
+            known.path = min(known.path, path)  # of copies, whichever worker was quicker

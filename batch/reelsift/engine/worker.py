@@ -1,0 +1,109 @@
+"""What every task needs on a worker: a checked device, a watchdog, and clips of a shard."""
+
+import faulthandler
+import os
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+from reelsift.detectors import get
+from reelsift.detectors.contract import Detector
+from reelsift.features import clips, weights
+from reelsift.features.device import CPU, Device, GpuUnusable, open_cuda, visible_cards
+from reelsift.features.selftest import check_against_cpu
+from reelsift.settings import Settings
+from reelsift.video.reader import Frame
+
+_REARM_S = 0.5  # arming starts a thread, which is too dear for every packet
+
+
+class Watchdog:
+    """Ends the process if it is not ticked in time. Nothing else stops a hung native call."""
+
+    def __init__(self, stall_s: float) -> None:
+        self._stall_s = stall_s
+        self._armed_at = -_REARM_S
+
+    def tick(self) -> None:
+        if (now := time.monotonic()) - self._armed_at >= _REARM_S:
+            self._armed_at = now
+            faulthandler.dump_traceback_later(self._stall_s + _REARM_S, exit=True, file=_nowhere())
+
+    def rest(self) -> None:
+        """Disarm until the next tick."""
+        faulthandler.cancel_dump_traceback_later()
+        self._armed_at = -_REARM_S
+
+    def __enter__(self) -> "Watchdog":
+        self.tick()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.rest()
+
+
+@cache
+def _nowhere() -> int:
+    return os.open(os.devnull, os.O_WRONLY)
+
+
+@dataclass(frozen=True)
+class Choice:
+    device: Device
+    notice: str | None = None  # why a GPU that is present is not in use
+
+
+@cache
+def choose_device(wanted: str, weights_folder: Path | None) -> Choice:
+    """The worker's device. A GPU is used only once it has matched the CPU on a known input."""
+    try:
+        if wanted == "cpu" or (wanted == "auto" and not visible_cards()):
+            return Choice(CPU)
+        device = open_cuda()
+    except GpuUnusable as error:
+        if wanted == "cuda":
+            raise
+        return Choice(CPU, f"the GPU is not used: {error}")
+    check_against_cpu(device, weights_folder)
+    return Choice(device)
+
+
+def device_for(settings: Settings) -> Device:
+    return choose_device(settings.device, settings.weights).device
+
+
+def locate_weights(settings: Settings) -> None:
+    for name in settings.detectors:
+        for model in get(name).weights:
+            weights.locate(model, settings.weights)
+
+
+def prepare(settings: Settings) -> tuple[str, str | None]:
+    """Fail now, before any footage is read, if this worker cannot do the work."""
+    locate_weights(settings)
+    choice = choose_device(settings.device, settings.weights)
+    return choice.device.name, choice.notice
+
+
+def clips_of(
+    frames: Iterable[Frame],
+    shape: tuple[int, int],
+    detectors: Sequence[Detector],
+    settings: Settings,
+    watchdog: Watchdog,
+) -> Iterator[clips.Clip]:
+    device = device_for(settings)
+
+    def watched() -> Iterator[clips.Clip]:
+        with watchdog:
+            for clip in clips.cut(frames, shape, *leads(detectors), device, settings.weights):
+                watchdog.rest()  # only decoding is timed: a first clip waits for compiling
+                yield clip
+
+    return clips.one_ahead(watched()) if device.kind == "cuda" else watched()
+
+
+def leads(detectors: Sequence[Detector]) -> tuple[float, float]:
+    return max(d.lead_in_s for d in detectors), max(d.lead_out_s for d in detectors)

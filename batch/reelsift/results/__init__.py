@@ -1,0 +1,1 @@
+"""Reading a results folder: its tables, its events, SQL, and proof that nothing has changed."""

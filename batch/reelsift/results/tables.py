@@ -1,0 +1,103 @@
+"""A results folder, opened for reading."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.dataset as ds
+
+from reelsift.errors import ReelsiftError, UsageError
+from reelsift.store.layout import Layout
+from reelsift.store.schemas import SCHEMAS
+
+if TYPE_CHECKING:
+    from reelsift.engine.summary import Summary
+    from reelsift.evaluation.metrics import Evaluation
+    from reelsift.results.verify import Verdict
+
+
+@dataclass(frozen=True)
+class Results:
+    """Each table is an attribute, `results.events`, and an item, `results["events"]`."""
+
+    path: Path
+    summary: "Summary | None" = None  # of the scan that returned this
+
+    def __post_init__(self) -> None:
+        Layout(self.path).check("a results folder")
+        if not (self.path / "recordings").is_dir():
+            raise UsageError(
+                f"{self.path} holds no results: it is a baseline, or a scan just begun"
+            )
+
+    def files_of(self, name: str) -> list[Path]:
+        if name not in SCHEMAS:
+            raise UsageError(f"there is no table {name!r}: choose from {', '.join(SCHEMAS)}")
+        return sorted((self.path / name).glob("*.parquet"))
+
+    def table(
+        self, name: str, columns: list[str] | None = None, filter: pc.Expression | None = None
+    ) -> pa.Table:
+        """A table, or only some of its columns and rows."""
+        files = [str(file) for file in self.files_of(name)]
+        try:
+            return ds.dataset(files, SCHEMAS[name], "parquet").to_table(columns, filter)
+        except (OSError, pa.ArrowInvalid) as error:
+            cause = str(error).partition("\n")[0]
+            raise ReelsiftError(f"cannot read the {name} table: {cause}") from None
+
+    __getitem__ = table
+
+    def __getattr__(self, name: str) -> pa.Table:
+        if name not in SCHEMAS:
+            raise AttributeError(name)
+        return self.table(name)
+
+    def find_events(
+        self,
+        *,
+        camera: str | Sequence[str] = (),
+        detector: str | Sequence[str] = (),
+        from_time: str | float | datetime | None = None,
+        to_time: str | float | datetime | None = None,
+        min_score: float | None = None,
+        threshold: float | None = None,
+    ) -> pa.Table:
+        """Events, the highest score first. `threshold` groups the stored scores afresh.
+
+        A time is a wall-clock time, or a number of seconds into each recording.
+        """
+        from reelsift.results.events import select
+
+        return select(self, camera, detector, from_time, to_time, min_score, threshold)
+
+    def query(self, sql: str) -> pa.Table:
+        from reelsift.results.sql import run_query
+
+        return pa.concat_tables(run_query(self, sql))
+
+    def evaluate(
+        self, labels: str | Path, masks: str | Path | None = None, detector: str | None = None
+    ) -> "list[Evaluation]":
+        """Each detector's accuracy against frame labels and pixel masks."""
+        from reelsift.evaluation.metrics import evaluate
+
+        return evaluate(self, Path(labels), Path(masks) if masks else None, detector)
+
+    def verify(
+        self, archive: Sequence[str | Path] = (), rescore: int = 0, weights: Path | None = None
+    ) -> "Verdict":
+        """Check the results and their sources against the hashes recorded when they were made."""
+        from reelsift.results.verify import verify
+
+        return verify(self, [Path(folder) for folder in archive], rescore, weights)
+
+    def rename_camera(self, old: str, new: str) -> None:
+        """Correct a camera's name in every table. Nothing is scanned again."""
+        from reelsift.results.rename import rename_camera
+
+        rename_camera(self.path, old, new)

@@ -1,0 +1,119 @@
+"""Every setting of a scan, declared once for the command line, Python and the run's record."""
+
+import difflib
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields
+from datetime import date
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+import msgspec
+from msgspec import Meta
+
+from reelsift.detectors import MODULES
+from reelsift.errors import UsageError
+
+Positive = Annotated[float, Meta(gt=0, le=1e9)]
+_MAX_WORKERS = 1024  # on one machine
+
+
+def _setting(default: Any, help: str, metavar: str = "", flag: str = "", fit: bool = False) -> Any:
+    """`flag` is for a name that differs on the command line; `fit` if that command takes it too."""
+    return field(
+        default=default, metadata={"help": help, "metavar": metavar, "flag": flag, "fit": fit}
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    baseline: Path | None = _setting(
+        None, "Score against what 'fit' learnt, instead of learning from the archive.", "DIR"
+    )
+    detectors: tuple[str, ...] = _setting(
+        ("anomaly",), f"One of {', '.join(MODULES)}. Repeat for several.", "NAME", "detector", True
+    )
+    camera: Annotated[str, Meta(min_length=1, max_length=200)] | None = _setting(
+        None, "Treat every input as this one camera.", "NAME", fit=True
+    )
+    rescan: bool = _setting(False, "Set the inputs' earlier results aside and score them afresh.")
+    from_time: str | None = _setting(
+        None, "Score only recordings that reach this wall-clock time.", "TIME", "from"
+    )
+    to_time: str | None = _setting(
+        None, "Score only recordings that begin before this wall-clock time.", "TIME", "to"
+    )
+    time_zone: str | None = _setting(
+        None, "The recorder's zone, such as Europe/Berlin. Times are then stored in UTC.", "ZONE"
+    )
+    name_pattern: str | None = _setting(
+        None, "How paths spell the start time, such as %d-%m-%Y_%H%M%S.", "PATTERN"
+    )
+    clock_offset: float | None = _setting(
+        None, "How far the recorder's clock ran ahead of true time.", "SECONDS"
+    )
+    weights: Path | None = _setting(
+        None, "A folder filled by 'reelsift weights', for use with no network.", "DIR", fit=True
+    )
+    device: Literal["auto", "cpu", "cuda"] = _setting(
+        "auto", "auto, cpu or cuda. auto takes a GPU if there is one.", "DEVICE", fit=True
+    )
+    decoder: Literal["pyav", "decord"] = _setting("pyav", "pyav or decord.", "NAME", fit=True)
+    workers: Annotated[int, Meta(ge=1, le=_MAX_WORKERS)] | None = _setting(
+        None, "Local worker processes. By default, one for each core.", "N", fit=True
+    )
+    scheduler: str | None = _setting(
+        None, "Use this Dask scheduler instead of local workers.", "ADDRESS", fit=True
+    )
+    shard_seconds: Positive | None = _setting(
+        None, "Footage in each task. By default, chosen to keep all workers busy.", "S"
+    )
+    stall_seconds: Positive = _setting(
+        30.0, "How long a decoder may make no progress before it is ended.", "S", fit=True
+    )
+
+    @classmethod
+    def of(cls, given: Mapping[str, Any], fitting: bool = False) -> Self:
+        """Checked settings, with paths made absolute for the workers' sake."""
+        known = [f.name for f in fields(cls) if f.metadata["fit"] or not fitting]
+        for name in given:
+            if name not in known:
+                raise UsageError(f"there is no setting {name!r}{_suggestion(name, known)}")
+        plain = {name: _plain(value) for name, value in given.items()}
+        if isinstance(plain.get("detectors"), str):
+            plain["detectors"] = [plain["detectors"]]
+        if "detectors" in plain:
+            plain["detectors"] = list(dict.fromkeys(plain["detectors"] or cls.detectors))
+        try:
+            return msgspec.convert(plain, cls, dec_hook=lambda _, text: absolute(text))
+        except msgspec.ValidationError as error:
+            problem, _, where = str(error).partition(" - at `$.")
+            setting = next(f for f in fields(cls) if where.startswith(f.name))
+            raise UsageError(
+                f"{setting.name} cannot be {given[setting.name]!r} ({problem}). "
+                + setting.metadata["help"]
+            ) from None
+
+    def __post_init__(self) -> None:
+        for name in self.detectors:
+            if name not in MODULES:
+                raise UsageError(f"there is no detector {name!r}{_suggestion(name, list(MODULES))}")
+        if self.scheduler and self.workers:
+            raise UsageError("--workers sets up local workers: leave it out with --scheduler")
+
+    def record(self) -> dict[str, Any]:
+        return {f.name: _plain(getattr(self, f.name)) for f in fields(self)}
+
+
+def absolute(path: str | os.PathLike[str]) -> Path:
+    """With links resolved, so that one file has one name whatever the working folder."""
+    return Path(os.path.realpath(Path(path).expanduser()))
+
+
+def _plain(value: Any) -> Any:
+    return str(value) if isinstance(value, os.PathLike | date) else value
+
+
+def _suggestion(word: str, known: list[str]) -> str:
+    close = difflib.get_close_matches(word.lower(), known, n=1)
+    return f": did you mean {close[0]!r}?" if close else f": choose from {', '.join(known)}"

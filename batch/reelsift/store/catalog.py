@@ -1,0 +1,153 @@
+"""The catalogue: all that a folder knows, apart from rows by frame. Small tables derive from it.
+
+These records are a stored format. A new field needs a default, so that older folders still open.
+"""
+
+from datetime import datetime
+from typing import Any, Literal
+
+from msgspec import Struct
+
+FORMAT = 1
+
+FileState = Literal["video", "skipped", "unreadable", "growing", "deferred", "gone"]
+Stamp = tuple[int, int, int]  # size in bytes, and modification and change times in nanoseconds
+
+
+class Record(Struct, omit_defaults=True):
+    pass
+
+
+class File(Record):
+    state: FileState
+    stamp: Stamp | None = None
+    recording_id: str | None = None
+    note: str | None = None
+    # What is known of a deferred or growing file without reading it.
+    start_time: datetime | None = None
+    span_s: float | None = None
+
+
+class Gap(Record, array_like=True):
+    first_frame: int
+    last_frame: int
+    start_s: float
+    end_s: float
+    reason: str
+    lost: bool
+
+
+class Event(Record, array_like=True):
+    first_frame: int
+    last_frame: int
+    peak_frame: int
+    start_s: float
+    end_s: float
+    peak_s: float
+    peak_score: float
+    reason: str
+    x: float
+    y: float
+    w: float
+    h: float
+
+
+class Scan(Record):
+    """One detector's pass over one recording."""
+
+    part: str  # the name of the files in `frames` and `maps` that hold its rows
+    run_id: str
+    baseline_id: str | None
+    shape: tuple[int, int]
+    decoder: str
+    devices: list[str]
+    events: list[Event]
+
+
+class Timing(Record):
+    """What the user has said of a recorder's clock."""
+
+    time_zone: str | None = None
+    name_pattern: str | None = None
+    clock_offset: float | None = None
+
+
+class Recording(Record):
+    sha256: str
+    path: str
+    size_bytes: int
+    status: Literal["complete", "partial", "unreadable", "pending"] = "pending"
+    note: str | None = None
+    # From the index.
+    container: str | None = None
+    codec: str | None = None
+    width: int | None = None
+    height: int | None = None
+    rate_hz: float | None = None
+    duration_s: float = 0.0
+    span_s: float = 0.0
+    times_stored: bool | None = None
+    created: datetime | None = None
+    view: bytes = b""  # kept only until the recording has a camera
+    blank: bool = False  # dark or covered
+    # Settled after indexing.
+    camera_id: str | None = None
+    start_time: datetime | None = None
+    start_source: str | None = None
+    start_note: str | None = None
+    time_zone: str | None = None
+    # From scanning.
+    wanted: list[str] = []  # detectors that were asked for and have not run
+    scans: dict[str, Scan] = {}
+    frame_count: int | None = None
+    gaps: list[Gap] = []
+
+
+class Camera(Record):
+    name: str
+    shape: tuple[int, int]  # of the pictures that detectors see
+    channel: int | None = None
+    families: list[str] = []  # the folders that its recordings have come from
+    views: list[bytes] = []
+    baselines: dict[str, str] = {}  # by detector
+    timing: Timing | None = None
+
+
+class Run(Record):
+    run_id: str
+    started: datetime
+    sources: list[str]
+    output: str
+    settings: dict[str, Any]
+    versions: dict[str, str]
+    weights: dict[str, str]  # SHA-256 by model
+    devices: list[str] = []
+    ended: datetime | None = None
+    exit_status: int | None = None
+    frames: int = 0
+    footage_s: float = 0.0
+
+
+class Output(Record, array_like=True):
+    sha256: str
+    run_id: str
+
+
+class Catalog(Record):
+    kind: Literal["results", "baseline"]
+    baseline_given: bool | None = None  # None until the first scan
+    rescanning: str | None = None  # the settings of a --rescan that has begun and not ended
+    files: dict[str, File] = {}  # by path
+    recordings: dict[str, Recording] = {}  # by id
+    cameras: dict[str, Camera] = {}  # by id
+    runs: list[Run] = []
+    # What each part holds on disk: the camera name in each recording's rows.
+    parts: dict[str, dict[str, str]] = {}
+    outputs: dict[str, Output] = {}  # by path within the folder
+
+    def camera_name(self, recording: Recording) -> str | None:
+        return None if recording.camera_id is None else self.cameras[recording.camera_id].name
+
+
+def recording_id(sha256: str) -> str:
+    return "r" + sha256[:20]

@@ -1,0 +1,174 @@
+"""The one writer of a folder.
+
+A commit has three steps: stage every new file, write the catalogue that lists their hashes, and
+rename them into place. The catalogue is the point of no return. A run that dies before it leaves
+only work files; after it, the next run completes the renames.
+"""
+
+import hashlib
+import json
+import shutil
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Literal
+
+import msgspec
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+from filelock import FileLock, Timeout
+
+from reelsift.errors import ReelsiftError, UsageError
+from reelsift.store.catalog import FORMAT, Catalog, Output
+from reelsift.store.derived import derive
+from reelsift.store.files import sha256, sync_folder, whole_file
+from reelsift.store.layout import OWN_FOLDERS, OWN_NAMES, Layout, encode_catalog, part_name
+from reelsift.store.schemas import BY_FRAME, SCHEMAS
+from reelsift.store.staging import stage_bytes, stage_table
+
+_ROWS_AT_A_TIME = 4096
+
+
+class Folder:
+    """Change `catalog` and `add` staged files, then `commit`."""
+
+    def __init__(self, layout: Layout, catalog: Catalog) -> None:
+        self.layout = layout
+        self.catalog = catalog
+        self._added: dict[str, str] = {}
+
+    def add(self, name: str, staged_sha256: str) -> None:
+        self._added[name] = staged_sha256
+
+    def retire(self, recording_id: str) -> None:
+        """Take a recording's scans out of the tables. The next commit moves the rows aside."""
+        recording = self.catalog.recordings[recording_id]
+        if recording.scans:
+            record = json.dumps(msgspec.to_builtins(recording), indent=1).encode()
+            digest = stage_bytes(self.layout, record)
+            self.add(f"superseded/recordings/{recording_id}-{digest[:8]}.json", digest)
+            recording.scans, recording.gaps, recording.frame_count = {}, [], None
+            recording.status = "pending"
+
+    def commit(self) -> None:
+        catalog, layout = self.catalog, self.layout
+        if catalog.kind == "results":
+            self._restate_parts()
+            for table in BY_FRAME:  # so that a table with no rows can still be read
+                if part_name(table, "empty") not in catalog.outputs:
+                    self.add(part_name(table, "empty"), stage_table(layout, table, []))
+            for table, rows in derive(catalog).items():
+                self.add(part_name(table, table), stage_table(layout, table, [rows]))
+        run_id = catalog.runs[-1].run_id if catalog.runs else ""
+        for name, digest in self._added.items():
+            if name not in catalog.outputs or catalog.outputs[name].sha256 != digest:
+                catalog.outputs[name] = Output(digest, run_id)
+        if self._added:
+            sync_folder(layout.staging)
+        with whole_file(layout.catalog) as file:
+            file.write(encode_catalog(catalog))
+        sync_folder(layout.root)
+        _publish(layout, self._added)
+        self._added = {}
+
+    def clear_work(self) -> None:
+        shutil.rmtree(self.layout.work, ignore_errors=True)
+
+    def _restate_parts(self) -> None:
+        """Rewrite each part that holds a retired recording or an outdated camera name."""
+        catalog = self.catalog
+        wanted: dict[str, dict[str, str]] = defaultdict(dict)
+        for key, recording in catalog.recordings.items():
+            for scan in recording.scans.values():
+                wanted[scan.part][key] = catalog.camera_name(recording) or ""
+        for part, held in catalog.parts.items():
+            cameras = wanted[part]
+            if held == cameras:
+                continue
+            leaving = sorted(held.keys() - cameras.keys())
+            for table in BY_FRAME if leaving else ("frames",):
+                name = part_name(table, part)
+                source = self._intact(name)
+                if leaving:
+                    tag = hashlib.sha256(" ".join(leaving).encode()).hexdigest()[:8]
+                    rows = _rows(source, {key: held[key] for key in leaving})
+                    aside = f"superseded/{part_name(table, f'{part}-{tag}')}"
+                    self.add(aside, stage_table(self.layout, table, rows))
+                self.add(name, stage_table(self.layout, table, _rows(source, cameras)))
+            catalog.parts[part] = cameras
+
+    def _intact(self, name: str) -> Path:
+        """A part's file, checked, because rewriting it would hide a change from `verify`."""
+        if name in self._added:
+            return self.layout.staging / self._added[name]
+        path = self.layout.root / name
+        if not path.is_file() or sha256(path) != self.catalog.outputs[name].sha256:
+            raise ReelsiftError(f"{path} has changed: restore it, or scan into a new folder")
+        return path
+
+
+@contextmanager
+def writing(root: Path, kind: Literal["results", "baseline"]) -> Iterator[Folder]:
+    """Create or reopen a folder, locked against other runs."""
+    layout = claim(root)
+    try:
+        lock = FileLock(root / ".lock").acquire(blocking=False)
+    except Timeout:
+        raise ReelsiftError(f"another reelsift run is writing to {root}: wait for it") from None
+    with lock:
+        is_new = not layout.catalog.exists() and not any((root / n).exists() for n in OWN_FOLDERS)
+        catalog = Catalog(kind) if is_new else layout.read_catalog()
+        if catalog.kind != kind:
+            raise UsageError(f"{root} is a {catalog.kind} folder: give -o another")
+        _publish(layout, {name: output.sha256 for name, output in catalog.outputs.items()})
+        shutil.rmtree(layout.staging, ignore_errors=True)
+        for partial in root.glob(".*.partial"):
+            partial.unlink()
+        yield Folder(layout, catalog)
+
+
+def claim(root: Path) -> Layout:
+    """Mark a folder as ours, making it if need be."""
+    layout = Layout(root)
+    if not layout.marker.exists():
+        blocker = next(path for path in (root, *root.parents) if path.exists())
+        if not blocker.is_dir():
+            raise UsageError(f"cannot make the folder {root}: {blocker} is a file")
+        for name in OWN_NAMES:
+            if (root / name).exists() and not layout.marker.exists():
+                raise UsageError(f"{root} holds a '{name}' that is not reelsift's: give -o another")
+        with whole_file(layout.marker) as file:
+            file.write(json.dumps({"format": FORMAT}).encode() + b"\n")
+    layout.check("a reelsift folder")
+    return layout
+
+
+def _publish(layout: Layout, files: dict[str, str]) -> None:
+    """Move into place those of the files that are staged, the `recordings` table last."""
+    rank = {table: place for place, table in enumerate(SCHEMAS)}
+    staged = {path.name for path in layout.staging.glob("*")}
+    names = [name for name, digest in files.items() if digest in staged]
+    names.sort(key=lambda name: rank.get(name.partition("/")[0], -1))
+    last_use = {files[name]: name for name in names}
+    for name in names:
+        source, target = layout.staging / files[name], layout.root / name
+        target.parent.mkdir(parents=True, exist_ok=True)
+        if last_use[files[name]] != name:  # empty tables are all the same bytes
+            source = Path(shutil.copyfile(source, layout.staging / "copy"))
+        source.replace(target)
+    for parent in {(layout.root / name).parent for name in names}:
+        sync_folder(parent)
+
+
+def _rows(source: Path, cameras: dict[str, str]) -> Iterator[pa.Table]:
+    """The rows of these recordings, under these camera names."""
+    keys, names = (pa.array(list(side), pa.string()) for side in (cameras, cameras.values()))
+    with source.open("rb") as file:
+        for batch in pq.ParquetFile(file).iter_batches(_ROWS_AT_A_TIME):
+            place = pc.index_in(batch["recording_id"], keys)
+            rows = pa.table(batch).filter(place.is_valid())
+            if (column := rows.schema.get_field_index("camera")) >= 0:
+                rows = rows.set_column(column, "camera", names.take(place.drop_null()))
+            yield rows

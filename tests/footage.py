@@ -1,0 +1,41 @@
+"""Generated footage for tests, as files and as clips."""
+
+import os
+from pathlib import Path
+from types import SimpleNamespace
+
+import numpy as np
+
+from reelsift import demo
+from reelsift.features import clips
+from reelsift.features.device import CPU
+
+WEIGHTS = Path(folder) if (folder := os.environ.get("REELSIFT_TEST_WEIGHTS")) else None
+
+
+def pictures(seed=0, seconds=4, scene=1, extra=(), rate=demo.RATE):
+    figures = [*demo.walkers(seed, seconds), *extra]
+    return demo.render(demo.scene(scene), figures, seconds, rate)
+
+
+def write_clip(path, **how):
+    demo.write_video(path, pictures(**how))
+    return path
+
+
+def frames_of(rgb, times_s, owned=None):
+    """What the reader would yield for these pictures."""
+    for number, (picture, time_s) in enumerate(zip(rgb, times_s, strict=True)):
+        yield SimpleNamespace(
+            time_s=float(time_s),
+            follows=number > 0,
+            owned=owned is None or number in owned,
+            grey=lambda *_, p=picture: np.ascontiguousarray(p[..., 1]),
+            rgb=lambda *_, p=picture: p,
+        )
+
+
+def clips_of(rgb, rate=demo.RATE, leads=(0, 0), device=CPU, weights=WEIGHTS):
+    rgb = list(rgb)
+    frames = frames_of(rgb, np.arange(len(rgb)) / rate)
+    return list(clips.cut(frames, rgb[0].shape[:2], *leads, device, weights))
