@@ -38,7 +38,7 @@ def fit(paths: PathLike | Iterable[PathLike], output: PathLike, **settings: Any)
     """Learn from footage known to be normal, into a folder to pass to `scan` as `baseline`."""
     from reelsift.settings import Settings, absolute
 
-    checked = Settings.of(settings, fitting=True)
+    checked = Settings.of(settings, "fit")
 
     from reelsift.engine import verbs
 

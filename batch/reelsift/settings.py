@@ -15,13 +15,16 @@ from reelsift.detectors import MODULES
 from reelsift.errors import UsageError
 
 Positive = Annotated[float, Meta(gt=0, le=1e9)]
+_BOTH = ("scan", "fit")
 _MAX_WORKERS = 1024  # on one machine
 
 
-def _setting(default: Any, help: str, metavar: str = "", flag: str = "", fit: bool = False) -> Any:
-    """`flag` is for a name that differs on the command line; `fit` if that command takes it too."""
+def _setting(
+    default: Any, help: str, metavar: str = "", flag: str = "", verbs: tuple[str, ...] = ("scan",)
+) -> Any:
+    """`flag` is for a name that differs on the command line; `verbs` are those that take it."""
     return field(
-        default=default, metadata={"help": help, "metavar": metavar, "flag": flag, "fit": fit}
+        default=default, metadata={"help": help, "metavar": metavar, "flag": flag, "verbs": verbs}
     )
 
 
@@ -31,10 +34,21 @@ class Settings:
         None, "Score against what 'fit' learnt, instead of learning from the archive.", "DIR"
     )
     detectors: tuple[str, ...] = _setting(
-        ("anomaly",), f"One of {', '.join(MODULES)}. Repeat for several.", "NAME", "detector", True
+        ("anomaly",), f"One of {', '.join(MODULES)}. Repeat for several.", "NAME", "detector", _BOTH
     )
     camera: Annotated[str, Meta(min_length=1, max_length=200)] | None = _setting(
-        None, "Treat every input as this one camera.", "NAME", fit=True
+        None, "Treat every input as this one camera.", "NAME", verbs=_BOTH
+    )
+    model: Path | None = _setting(
+        None, "For 'violence': a model that 'train' made, instead of the one built in.", "FILE"
+    )
+    perspective: Annotated[float, Meta(ge=0.1, le=10)] | None = _setting(
+        None, "For 'fleeing': a person's height at the bottom, over that at the top.", "RATIO"
+    )
+    update: bool = _setting(
+        False,
+        "Revise the folder's baselines with this footage instead of replacing them.",
+        verbs=("fit",),
     )
     rescan: bool = _setting(False, "Set the inputs' earlier results aside and score them afresh.")
     from_time: str | None = _setting(
@@ -53,29 +67,29 @@ class Settings:
         None, "How far the recorder's clock ran ahead of true time.", "SECONDS"
     )
     weights: Path | None = _setting(
-        None, "A folder filled by 'reelsift weights', for use with no network.", "DIR", fit=True
+        None, "A folder filled by 'reelsift weights', for use with no network.", "DIR", verbs=_BOTH
     )
     device: Literal["auto", "cpu", "cuda"] = _setting(
-        "auto", "auto, cpu or cuda. auto takes a GPU if there is one.", "DEVICE", fit=True
+        "auto", "auto, cpu or cuda. auto takes a GPU if there is one.", "DEVICE", verbs=_BOTH
     )
-    decoder: Literal["pyav", "decord"] = _setting("pyav", "pyav or decord.", "NAME", fit=True)
+    decoder: Literal["pyav", "decord"] = _setting("pyav", "pyav or decord.", "NAME", verbs=_BOTH)
     workers: Annotated[int, Meta(ge=1, le=_MAX_WORKERS)] | None = _setting(
-        None, "Local worker processes. By default, one for each core.", "N", fit=True
+        None, "Local worker processes. By default, one for each core.", "N", verbs=_BOTH
     )
     scheduler: str | None = _setting(
-        None, "Use this Dask scheduler instead of local workers.", "ADDRESS", fit=True
+        None, "Use this Dask scheduler instead of local workers.", "ADDRESS", verbs=_BOTH
     )
     shard_seconds: Positive | None = _setting(
         None, "Footage in each task. By default, chosen to keep all workers busy.", "S"
     )
     stall_seconds: Positive = _setting(
-        30.0, "How long a decoder may make no progress before it is ended.", "S", fit=True
+        30.0, "How long a decoder may make no progress before it is ended.", "S", verbs=_BOTH
     )
 
     @classmethod
-    def of(cls, given: Mapping[str, Any], fitting: bool = False) -> Self:
+    def of(cls, given: Mapping[str, Any], verb: str = "scan") -> Self:
         """Checked settings, with paths made absolute for the workers' sake."""
-        known = [f.name for f in fields(cls) if f.metadata["fit"] or not fitting]
+        known = [f.name for f in fields(cls) if verb in f.metadata["verbs"]]
         for name in given:
             if name not in known:
                 raise UsageError(f"there is no setting {name!r}{_suggestion(name, known)}")

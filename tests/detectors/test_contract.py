@@ -11,6 +11,7 @@ from reelsift.detectors import baseline
 from reelsift.detectors.contract import Lesson
 from reelsift.features import clips
 from reelsift.features.device import CPU
+from reelsift.settings import Settings
 
 SHAPE = (demo.HEIGHT, demo.WIDTH)
 
@@ -27,7 +28,7 @@ def eventful():
 
 def learn(detector, footage, device=CPU, known_normal=True):
     if detector.learning is None:
-        return {}
+        return detector.preset(Settings(weights=WEIGHTS)) if detector.preset else {}
     cut = [clip for rgb in footage for clip in clips_of(rgb, device=device)]
     samples = [detector.learning.sample(clip) for clip in cut]
     footage_s = sum(len(clip.core_frames) for clip in cut) / demo.RATE

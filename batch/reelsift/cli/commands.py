@@ -65,7 +65,7 @@ def demo(
 
 
 @app.command()
-@with_settings()
+@with_settings("scan")
 def scan(
     paths: Paths,
     output: Annotated[Path, Option("-o", "--output", metavar="RESULTS", help="Where to write.")],
@@ -76,7 +76,7 @@ def scan(
 
 
 @app.command()
-@with_settings(fitting=True)
+@with_settings("fit")
 def fit(
     paths: Paths,
     output: Annotated[Path, Option("-o", "--output", metavar="DIR", help="Where to write.")],

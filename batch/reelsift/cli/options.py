@@ -13,17 +13,22 @@ from reelsift.settings import Settings
 Command = TypeVar("Command", bound=Callable[..., None])
 
 # Only the parsing is Typer's. `Settings` checks the values, for every interface alike.
-_BY_METAVAR: dict[str, Any] = {"": bool, "DIR": Path, "N": int, "S": float, "SECONDS": float}
+_BY_METAVAR: dict[str, Any] = {
+    "": bool,
+    "N": int,
+    **dict.fromkeys(("DIR", "FILE"), Path),
+    **dict.fromkeys(("S", "SECONDS", "RATIO"), float),
+}
 
 
-def with_settings(fitting: bool = False) -> Callable[[Command], Command]:
+def with_settings(verb: str) -> Callable[[Command], Command]:
     """Replace a command's `**settings` with an option for each. One not given is None."""
 
     def decorate(command: Command) -> Command:
         own = list(inspect.signature(command).parameters.values())[:-1]
         for setting in fields(Settings):
             about = setting.metadata
-            if about["fit"] or not fitting:
+            if verb in about["verbs"]:
                 kind = _BY_METAVAR.get(about["metavar"], str)
                 kind = list[str] if isinstance(setting.default, tuple) else kind
                 default = setting.default[0] if kind == list[str] else setting.default  # type: ignore[index]

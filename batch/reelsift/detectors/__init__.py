@@ -8,6 +8,10 @@ if TYPE_CHECKING:
 
 MODULES = {
     "anomaly": "reelsift.detectors.anomaly",
+    "lshf": "reelsift.detectors.lshf",
+    "knn-dewma": "reelsift.detectors.knn_dewma",
+    "fleeing": "reelsift.detectors.fleeing",
+    "violence": "reelsift.detectors.violence",
 }
 
 

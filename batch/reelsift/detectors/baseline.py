@@ -19,12 +19,13 @@ from reelsift.errors import ReelsiftError
 class Baseline:
     arrays: Arrays
     about: dict[str, Any]  # JSON: the detector, and the footage and weights behind the arrays
+    stored: bytes = b""  # the file, if it was read from one: another release may write it otherwise
 
     @cached_property
     def content(self) -> bytes:
         """A safetensors file: a JSON header, then plain arrays."""
         arrays = {name: np.asarray(array, order="C") for name, array in self.arrays.items()}
-        return save(arrays, {"about": json.dumps(self.about, sort_keys=True)})
+        return self.stored or save(arrays, {"about": json.dumps(self.about, sort_keys=True)})
 
     @property
     def id(self) -> str:
@@ -35,10 +36,10 @@ class Baseline:
 def load(path: Path) -> Baseline:
     """Read a baseline, and check it against the id that its file is named for."""
     try:
-        if _id(path.read_bytes()) == path.stem:
+        if _id(content := path.read_bytes()) == path.stem:
             with safe_open(path, "numpy") as file:
                 arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
-                return Baseline(arrays, json.loads(file.metadata()["about"]))
+                return Baseline(arrays, json.loads(file.metadata()["about"]), content)
     except (OSError, SafetensorError) as error:
         raise ReelsiftError(f"cannot read the baseline {path}: {error}") from None
     raise ReelsiftError(f"the baseline {path} has changed since it was learnt: restore or refit it")

@@ -8,6 +8,7 @@ import numpy as np
 from reelsift.features.clips import Clip
 from reelsift.features.device import Device
 from reelsift.features.weights import Weights
+from reelsift.settings import Settings
 
 Arrays = Mapping[str, np.ndarray]
 
@@ -27,6 +28,7 @@ class Scored:
     score: np.ndarray  # (frames,)
     reason: np.ndarray  # (frames,) an index into the detector's `reasons`
     box: np.ndarray  # (frames, 4) x, y, w, h in fractions of the picture, or NaN
+    mapped: np.ndarray | None = None  # (frames,) whose maps to store, if not all
 
 
 @dataclass(frozen=True)
@@ -44,13 +46,15 @@ class Lesson:
 class Learning:
     sample: Callable[[Clip], Arrays]
     fit: Callable[[Lesson], Arrays]
+    # From what was learnt before and newer footage, for a detector that can follow its scene.
+    update: Callable[[Arrays, Lesson], Arrays] | None = None
 
 
 @dataclass(frozen=True)
 class Detector:
     """`measure` sees pixels but has no memory beyond its leads; `finish` has no pixels.
 
-    Both are given what `fit` learnt. `finish` is given the columns and times of one whole
+    Both are given what `fit` learnt, or the preset. `finish` is given the columns and times of one whole
     stretch between gaps, which may be a single frame.
     """
 
@@ -61,4 +65,6 @@ class Detector:
     measure: Callable[[Clip, Arrays], Measured]
     finish: Callable[[Arrays, np.ndarray, Arrays], Scored]
     learning: Learning | None = None
+    # For a detector that learns nothing from the camera: its arrays, if the settings give it any.
+    preset: Callable[[Settings], Arrays] | None = None
     weights: tuple[Weights, ...] = ()

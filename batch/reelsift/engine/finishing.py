@@ -50,11 +50,13 @@ class Part:
 
 def finish_part(layout: Layout, batch: Sequence[Measured]) -> Part:
     finished: list[Finished] = []
+    mapped: list[dict[str, np.ndarray]] = []
 
     def frames() -> Iterator[pa.Table]:
         for measured in batch:
             result, rows = score_recording(layout, measured)
             finished.append(result)
+            mapped.append({name: columns["mapped"] for name, columns in rows.items()})
             for name, path in measured.job.baselines:
                 labels = {
                     "recording_id": measured.job.recording_id,
@@ -70,8 +72,8 @@ def finish_part(layout: Layout, batch: Sequence[Measured]) -> Part:
                     }
                     yield _labelled(columns, labels)
 
-    maps = (rows for measured in batch for rows in _maps(layout, measured))
     staged = {"frames": stage_table(layout, "frames", frames())}
+    maps = (rows for pair in zip(batch, mapped, strict=True) for rows in _maps(layout, *pair))
     return Part(staged | {"maps": stage_table(layout, "maps", maps)}, finished)
 
 
@@ -127,11 +129,14 @@ def _scored(
         "score": score,
         "reason": np.array(detector.reasons, object)[reasons],
         **dict(zip(BOX, boxes.T, strict=True)),
+        "mapped": np.concatenate(
+            [np.ones(len(s.score), bool) if s.mapped is None else s.mapped for s in stretches]
+        ),
         "stretch": np.cumsum(starts, dtype=np.int32) - 1,
     }
 
 
-def _maps(layout: Layout, measured: Measured) -> Iterator[pa.Table]:
+def _maps(layout: Layout, measured: Measured, mapped: Arrays) -> Iterator[pa.Table]:
     """One shard at a time, so that memory does not grow with the recording."""
     job, first_frame = measured.job, 0
     for packets in sorted(packets for packets, failure in measured.shards.items() if not failure):
@@ -139,6 +144,8 @@ def _maps(layout: Layout, measured: Measured) -> Iterator[pa.Table]:
         groups = workfiles.load(file, lambda group: group.startswith(("maps ", "log")))
         for name, _ in job.baselines:
             if maps := groups.get(f"maps {name}"):
+                kept = mapped[name][maps["frame"] + first_frame]
+                maps = {column: values[kept] for column, values in maps.items()}
                 count, height, width = maps["values"].shape
                 offsets = np.arange(count + 1, dtype=np.int32) * height * width
                 columns = {

@@ -1,81 +1,96 @@
-"""--baseline: take cameras and their baselines from another folder."""
+"""Baselines that a run is given rather than learns: --baseline, and detectors' presets."""
+
+from dataclasses import dataclass
 
 from reelsift import detectors
 from reelsift.archive import cameras
 from reelsift.detectors import baseline
+from reelsift.detectors.baseline import Baseline
 from reelsift.engine.session import Session
 from reelsift.errors import UsageError
 from reelsift.settings import Settings
-from reelsift.store.catalog import Camera
+from reelsift.store.catalog import Camera, Catalog
 from reelsift.store.layout import Layout, baseline_name
 from reelsift.store.staging import stage_bytes
 
+_LEARNT, _FROM_FOLDER, _NO_PRESET = "learning from the archive", "--baseline", "its defaults"
 
-def read_given(settings: Settings) -> dict[str, Camera] | None:
-    """The baseline folder's cameras that can serve this run, by id. With --camera, just one."""
+
+@dataclass(frozen=True)
+class Given:
+    folder: Layout | None
+    cameras: dict[str, Camera] | None  # the folder's, that can serve this run, by id
+    learners: tuple[str, ...]
+    presets: dict[str, Baseline | None]  # for each detector that does not learn
+
+    @property
+    def scoring(self) -> dict[str, str]:
+        """Where each detector's baseline comes from, in words."""
+        presets = {name: f"model {b.id}" if b else _NO_PRESET for name, b in self.presets.items()}
+        return presets | dict.fromkeys(self.learners, _FROM_FOLDER if self.folder else _LEARNT)
+
+
+def read_given(settings: Settings) -> Given:
+    chosen = [detectors.get(name) for name in settings.detectors]
+    learners = tuple(detector.name for detector in chosen if detector.learning)
+    arrays = {d.name: d.preset(settings) if d.preset else {} for d in chosen if not d.learning}
+    presets = {name: Baseline(a, {"detector": name}) if a else None for name, a in arrays.items()}
     if settings.baseline is None:
-        return None
+        return Given(None, None, learners, presets)
     layout = Layout(settings.baseline)
     layout.check("a baseline")
     catalog = layout.read_catalog()
-    learners = _learners(settings)
-    given = {key: c for key, c in catalog.cameras.items() if c.baselines.keys() >= set(learners)}
-    if not given:
+    able = {key: c for key, c in catalog.cameras.items() if c.baselines.keys() >= set(learners)}
+    if not able:
         options = " ".join(f"--detector {name}" for name in learners)
-        raise UsageError(
-            f"{layout.root} has no baseline for this: run 'reelsift fit' with {options}"
-        )
-    if settings.camera and len(given) > 1:
-        key = cameras.named(catalog, settings.camera)
-        if key not in given:
-            known = ", ".join(camera.name for camera in given.values())
+        raise UsageError(f"{layout.root} has no baseline for this: fit it with {options}")
+    if settings.camera and len(able) > 1:
+        if (key := cameras.named(catalog, settings.camera)) not in able:
+            known = ", ".join(camera.name for camera in able.values())
             raise UsageError(f"{layout.root} has no camera {settings.camera!r}: it has {known}")
-        return {key: given[key]}
-    return given
+        able = {key: able[key]}
+    return Given(layout, able, learners, presets)
 
 
-def check_same_scoring(session: Session, given: dict[str, Camera] | None) -> None:
-    """Refuse to mix scores from different baselines in one folder."""
-    catalog, settings = session.catalog, session.settings
-    difference = None
-    if any(recording.scans for recording in catalog.recordings.values()):
-        if catalog.baseline_given and given is None:
-            difference = "they used --baseline, and this run would learn from the archive"
-        elif given is not None and not catalog.baseline_given:
-            difference = "they learnt from the archive, and this run has --baseline"
-        elif given is not None:
-            in_use = {r.camera_id or "" for r in catalog.recordings.values() if r.scans}
-            if not in_use & given.keys() and not settings.camera:
-                difference = f"they used another --baseline than {settings.baseline}"
-            for key in in_use & given.keys():
-                ours = catalog.cameras[key]
-                for name in _learners(settings):
-                    if ours.baselines.get(name, theirs := given[key].baselines[name]) != theirs:
-                        old = ours.baselines[name]
-                        difference = f"{ours.name} used baseline {old}, and --baseline has {theirs}"
-    if difference:
-        root = session.folder.layout.root
-        raise UsageError(
-            f"the results in {root} were scored otherwise ({difference}): add --rescan"
-        )
+def check_same_scoring(session: Session, given: Given) -> None:
+    """Refuse to mix one detector's scores from different baselines in one folder."""
+    for name in session.settings.detectors:
+        if difference := _difference(session.catalog, given, name):
+            raise UsageError(
+                f"the {name} results in {session.folder.layout.root} were scored with "
+                f"{difference}: add --rescan to score them afresh"
+            )
 
 
-def adopt(session: Session, given: dict[str, Camera]) -> None:
-    """Copy the cameras in, with their baselines, so that the results stand alone."""
-    catalog, settings, folder = session.catalog, session.settings, session.folder
-    for key, theirs in given.items():
+def adopt(session: Session, given: Given) -> None:
+    """Copy the given cameras and baselines in, so that the results stand alone."""
+    catalog, folder = session.catalog, session.folder
+    catalog.scoring |= given.scoring
+    wanted = [preset for preset in given.presets.values() if preset]
+    for key, theirs in (given.cameras or {}).items():
         name = cameras.unused_name(catalog, theirs.name)
         ours = catalog.cameras.setdefault(key, Camera(name, theirs.shape, families=theirs.families))
         ours.views, ours.channel = theirs.views, theirs.channel
-        for detector in _learners(settings):
-            ours.baselines[detector] = baseline_id = theirs.baselines[detector]
-            if baseline_name(baseline_id) not in catalog.outputs:
-                path = Layout(settings.baseline or folder.layout.root).baseline(baseline_id)
-                baseline.load(path)
-                folder.add(
-                    baseline_name(baseline_id), stage_bytes(folder.layout, path.read_bytes())
-                )
+        for detector in given.learners:
+            ours.baselines[detector] = theirs.baselines[detector]
+            if given.folder and baseline_name(theirs.baselines[detector]) not in catalog.outputs:
+                wanted.append(baseline.load(given.folder.baseline(theirs.baselines[detector])))
+    for each in wanted:
+        if baseline_name(each.id) not in catalog.outputs:
+            folder.add(baseline_name(each.id), stage_bytes(folder.layout, each.content))
 
 
-def _learners(settings: Settings) -> list[str]:
-    return [name for name in settings.detectors if detectors.get(name).learning]
+def _difference(catalog: Catalog, given: Given, name: str) -> str | None:
+    scanned = {r.camera_id or "" for r in catalog.recordings.values() if name in r.scans}
+    if scanned and catalog.scoring[name] != given.scoring[name]:
+        return f"{catalog.scoring[name]}, not {given.scoring[name]}"
+    if not scanned or not given.cameras or name not in given.learners:
+        return None
+    ours = {
+        key: catalog.cameras[key].baselines.get(name) for key in scanned & catalog.cameras.keys()
+    }
+    theirs = {key: camera.baselines[name] for key, camera in given.cameras.items()}
+    for key in ours.keys() & theirs.keys() or ours.keys():
+        if ours[key] != theirs.get(key):
+            return f"baseline {ours[key]} for {catalog.cameras[key].name}, which --baseline lacks"
+    return None

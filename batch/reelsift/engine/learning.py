@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from reelsift import detectors
-from reelsift.detectors.baseline import Baseline
+from reelsift.detectors.baseline import Baseline, load
 from reelsift.detectors.contract import Arrays, Learning, Lesson
 from reelsift.engine import workfiles
 from reelsift.engine.pool import Crash, Task, packed
@@ -65,10 +65,11 @@ class Exam:
     files: Sequence[Path]
     recordings: Sequence[str]  # by SHA-256
     sampled_s: float
+    parent: str | None  # the id of the baseline to revise
 
 
-def learn(session: Session, camera_ids: set[str]) -> None:
-    """Give these cameras each baseline that they lack, from their recordings in this run."""
+def learn(session: Session, camera_ids: set[str], afresh: bool = False) -> None:
+    """Give these cameras the baselines that they lack (all, if `afresh`), from their recordings in this run."""
     catalog, settings, layout = session.catalog, session.settings, session.folder.layout
     learners = [name for name in settings.detectors if detectors.get(name).learning]
     by_camera = defaultdict(list)
@@ -77,7 +78,7 @@ def learn(session: Session, camera_ids: set[str]) -> None:
     quotas: dict[Course, dict[str, int]] = {}
     for camera_id in sorted(camera_ids):
         camera, keys = catalog.cameras[camera_id], by_camera[camera_id]
-        if lacking := tuple(name for name in learners if name not in camera.baselines):
+        if lacking := tuple(name for name in learners if afresh or name not in camera.baselines):
             keys = [key for key in keys if not catalog.recordings[key].blank] or keys
             lengths_s = {key: catalog.recordings[key].duration_s for key in keys}
             footage_s = sum(lengths_s.values())
@@ -106,7 +107,8 @@ def learn(session: Session, camera_ids: set[str]) -> None:
             files, taught_by = [e.file(layout) for e in plan], sorted({e.sha256 for e in plan})
             sampled_s = sum(e.shard.duration_s for e in plan)
             for name in course.detectors:
-                exam = Exam(course, name, files, taught_by, sampled_s)
+                known = catalog.cameras[course.camera_id].baselines if settings.update else {}
+                exam = Exam(course, name, files, taught_by, sampled_s, known.get(name))
                 session.pool.push(Task(partial(fit_baseline, layout, settings), [exam], fitted))
 
     def fitted(exam: Exam, result: tuple[str, str] | Crash) -> None:
@@ -168,7 +170,11 @@ def fit_baseline(layout: Layout, settings: Settings, exam: Exam) -> tuple[str, s
         "sampled_s": round(exam.sampled_s, 3),
         "weights": {model.repository: model.sha256 for model in detectors.get(name).weights},
     }
-    baseline = Baseline(_learning(name).fit(lesson), about)
+    if exam.parent and (update := _learning(name).update):
+        arrays = update(load(layout.baseline(exam.parent)).arrays, lesson)
+        baseline = Baseline(arrays, about | {"parent": exam.parent})
+    else:
+        baseline = Baseline(_learning(name).fit(lesson), about)
     return baseline.id, stage_bytes(layout, baseline.content)
 
 

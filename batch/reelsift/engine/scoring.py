@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 
 from reelsift import detectors
+from reelsift.detectors.baseline import Baseline
 from reelsift.engine.finishing import Measured, Part, finish_part
 from reelsift.engine.measuring import Job, Receipt, measure_shard
 from reelsift.engine.pool import Crash, Task, packed
@@ -29,18 +30,24 @@ _LEAST_WAIT_S, _MOST_WAIT_S = 2.0, 60.0
 Item = tuple[Job, Shard]
 
 
-def score(session: Session, sources: Mapping[str, Source]) -> None:
+def score(
+    session: Session, sources: Mapping[str, Source], presets: Mapping[str, Baseline | None]
+) -> None:
     """Run each of these recordings' wanted detectors."""
     if sources:
         session.prepare_workers()
         total_s = sum(session.catalog.recordings[key].duration_s for key in sources)
         with stage("Scanning", total_s) as advance:
-            _Scoring(session, total_s, advance).run(sources)
+            _Scoring(
+                session, {name: b.id for name, b in presets.items() if b}, total_s, advance
+            ).run(sources)
 
 
 class _Scoring:
-    def __init__(self, session: Session, total_s: float, advance: Advance) -> None:
-        self.session, self.advance = session, advance
+    def __init__(
+        self, session: Session, presets: dict[str, str], total_s: float, advance: Advance
+    ) -> None:
+        self.session, self.presets, self.advance = session, presets, advance
         self.layout, self.catalog = session.folder.layout, session.catalog
         share_s = total_s / (_SHARDS_A_WORKER * session.pool.size)
         self.task_s = min(max(share_s, _SHORTEST_SHARD_S), _LONGEST_SHARD_S)
@@ -66,10 +73,8 @@ class _Scoring:
         chosen = [detectors.get(name) for name in settings.detectors if name in recording.wanted]
         if any(d.learning and d.name not in camera.baselines for d in chosen):
             return iter(())  # all that it could have learnt from changed during the run
-        baselines = tuple(
-            (d.name, self.layout.baseline(camera.baselines[d.name]) if d.learning else None)
-            for d in chosen
-        )
+        paths = {n: self.layout.baseline(i) for n, i in (camera.baselines | self.presets).items()}
+        baselines = tuple((detector.name, paths.get(detector.name)) for detector in chosen)
         job = Job(key, source, camera.shape, choose_decoder(index, settings.decoder), baselines)
         pattern = job.file(self.layout, "*", "*")
         stored = (file.name.split("-")[1:] for file in pattern.parent.glob(pattern.name))

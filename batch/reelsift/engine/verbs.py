@@ -3,9 +3,10 @@
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
+from reelsift import detectors
 from reelsift.archive import cameras
 from reelsift.archive.timing import clock_of, set_starts
-from reelsift.engine.given import adopt, check_same_scoring, read_given
+from reelsift.engine.given import Given, adopt, check_same_scoring, read_given
 from reelsift.engine.learning import learn
 from reelsift.engine.scoring import score
 from reelsift.engine.session import Session, Source, open_session
@@ -26,13 +27,13 @@ def scan(sources: Sequence[Path], output: Path, settings: Settings) -> Summary:
             check_same_scoring(session, given)
         survey(session, window.select([p for p in session.found if not is_current(session, p)]))
         _account_for_the_absent(session, sources)
-        if settings.rescan and catalog.rescanning != _scoring_key(settings):
-            catalog.rescanning = _scoring_key(settings)
+        if settings.rescan and catalog.rescanning != _scoring_key(settings, given):
+            catalog.rescanning = _scoring_key(settings, given)
             _forget_scans(session, window)
-        catalog.baseline_given = given is not None
-        if given:
-            adopt(session, given)
-        _place(session, given)
+        adopt(session, given)
+        if given.cameras and given.learners and not settings.camera:
+            _unplace(session, given.cameras)
+        _place(session, given.cameras)
 
         inputs = _readable(session)
         deferred = {key for key in inputs if not _is_in(window, session, key)}
@@ -48,23 +49,26 @@ def scan(sources: Sequence[Path], output: Path, settings: Settings) -> Summary:
             and {*catalog.recordings[key].wanted} & {*settings.detectors}
         }
         learn(session, {catalog.recordings[key].camera_id or "" for key in due})
-        score(session, indexed(session, due))
+        score(session, indexed(session, due), given.presets)
         catalog.rescanning = None
         unscanned = [key for key in deferred if not catalog.recordings[key].scans]
         return _end(session, sources, unscanned)
 
 
 def fit(sources: Sequence[Path], output: Path, settings: Settings) -> Summary:
+    learnings = {name: detectors.get(name).learning for name in settings.detectors}
+    if not any(learnings.values()):
+        raise UsageError(f"{' and '.join(learnings)}: no baseline is needed, so just scan")
+    for name, learning in learnings.items():
+        if settings.update and learning and not learning.update:
+            raise UsageError(f"{name} cannot be updated: leave out --update to learn it afresh")
     with open_session(sources, output, "baseline", settings) as session:
         catalog = session.catalog
         survey(session, [path for path in session.found if not is_current(session, path)])
         _account_for_the_absent(session, sources)
         _place(session, None)
         camera_ids = {catalog.recordings[key].camera_id or "" for key in _readable(session)}
-        for camera_id in camera_ids:
-            for name in settings.detectors:
-                catalog.cameras[camera_id].baselines.pop(name, None)
-        learn(session, camera_ids)
+        learn(session, camera_ids, afresh=True)
         summary = _end(session, sources, [])
     if not camera_ids:
         raise UsageError("nothing to learn from: {}: {}".format(*summary.problems[0]))
@@ -104,6 +108,15 @@ def _forget_scans(session: Session, window: Window) -> None:
     survey(session, [str(sources[key].path) for key in keys if not _has_view(session, key)])
 
 
+def _unplace(session: Session, given: Collection[str]) -> None:
+    """Recordings that a run without --baseline grouped must now be matched against it."""
+    recordings, sources = session.catalog.recordings, _readable(session)
+    strays = [key for key in sources if recordings[key].camera_id not in (None, *given)]
+    for key in strays:
+        recordings[key].camera_id = None
+    survey(session, [str(sources[key].path) for key in strays])
+
+
 def _place(session: Session, given: Collection[str] | None) -> None:
     """Give this run's recordings their cameras and wall-clock starts."""
     catalog, name, inputs = session.catalog, session.settings.camera, _readable(session)
@@ -140,5 +153,5 @@ def _has_view(session: Session, key: str) -> bool:
     return key in session.catalog.recordings and bool(session.catalog.recordings[key].view)
 
 
-def _scoring_key(settings: Settings) -> str:
-    return repr((str(settings.baseline), settings.detectors, settings.camera))
+def _scoring_key(settings: Settings, given: Given) -> str:
+    return repr((given.scoring, str(settings.baseline), settings.camera))

@@ -135,7 +135,7 @@ class Output(Record, array_like=True):
 
 class Catalog(Record):
     kind: Literal["results", "baseline"]
-    baseline_given: bool | None = None  # None until the first scan
+    scoring: dict[str, str] = {}  # where each detector's baselines come from
     rescanning: str | None = None  # the settings of a --rescan that has begun and not ended
     files: dict[str, File] = {}  # by path
     recordings: dict[str, Recording] = {}  # by id

@@ -66,7 +66,7 @@ def fit(channel: Channel, kept: Sequence[Arrays], lesson: Lesson) -> Arrays:
     points = channel.embed(xp.asarray(places), xp.asarray(features), embedding)
     fold = frame_fold[sample.at[drawn, 0]]
     if not lesson.known_normal:
-        dense = _dense(points)
+        dense = _dense(points, fold)
         points, fold = points[xp.asarray(dense)], fold[dense]
     if len(np.unique(fold)) < 2:
         return _prior(channel, grid)
@@ -132,9 +132,16 @@ def _threshold(scores: np.ndarray, lesson: Lesson) -> float:
     return max(float(np.expm1(level)) * _SOFTENING, _LEAST_THRESHOLD)
 
 
-def _dense(points: Array) -> np.ndarray:
-    """Indices of all but the sparsest points."""
-    apart = to_host(k_nearest(points, points[:_SPARSE_AMONG], _SPARSE_NEIGHBOURS)[0].mean(axis=1))
+def _dense(points: Array, fold: np.ndarray) -> np.ndarray:
+    """Indices of all but the sparsest points. A long event must not vouch for itself."""
+    xp, apart = array_module(points), np.zeros(len(points))
+    for number in np.unique(fold):
+        own, others = np.flatnonzero(fold == number), np.flatnonzero(fold != number)[:_SPARSE_AMONG]
+        if len(others):
+            found = k_nearest(
+                points[xp.asarray(own)], points[xp.asarray(others)], _SPARSE_NEIGHBOURS
+            )
+            apart[own] = to_host(found[0].mean(axis=1))
     return np.flatnonzero(apart <= np.quantile(apart, 1 - _SPARSE_SHARE))
 
 
