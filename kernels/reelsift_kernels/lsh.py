@@ -4,8 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from reelsift_kernels.arrays import Array, array_module, to_host
+from reelsift_kernels.arrays import Array, array_module, on_host, to_host
 from reelsift_kernels.neighbours import distances, nearest
+
+_CPU_POINTS, _GPU_POINTS = 128, 4096  # matched at a time: a core's cache, or a busy card
 
 
 @dataclass(frozen=True)
@@ -78,3 +80,35 @@ def excess_distance(points: Array, filters: Filters, floor: float) -> Array:
     rest = undismissed(points, filters, floor)
     excess[rest] = xp.maximum(nearest(points[rest], filters.centres)[0] - floor, 0)
     return excess
+
+
+def nearest_filter(points: Array, filters: Filters) -> Array:
+    """Each point's nearest filter by Hamming distance, and among those by Euclidean.
+
+    Several filters may share a code. A point whose bucket has just one needs no search.
+    """
+    xp = array_module(points)
+    # In double precision, as a bit must not turn on how a batch's product was rounded.
+    codes = hash_codes(points.astype(xp.float64), filters.planes)
+    which = xp.searchsorted(filters.codes, codes)
+    rest = xp.flatnonzero(xp.searchsorted(filters.codes, codes, side="right") != which + 1)
+    bits = xp.arange(filters.planes.shape[1], dtype=xp.int64)
+    own, known = (
+        (2 * (c[:, None] >> bits & 1) - 1).astype(xp.float32) for c in (codes[rest], filters.codes)
+    )
+    step = _CPU_POINTS if on_host(points) else _GPU_POINTS
+    for start in range(0, len(rest), step):
+        chunk, agreement = rest[start : start + step], own[start : start + step] @ known.T
+        tied = xp.flatnonzero(agreement == agreement.max(axis=1, keepdims=True))
+        row, column = tied // len(known), tied % len(known)
+        apart = xp.full_like(agreement, np.inf)
+        apart[row, column] = distances(points[chunk[row]], filters.centres[column])
+        which[chunk] = apart.argmin(axis=1)
+    return which
+
+
+def responses(points: Array, filters: Filters, least_radius: float) -> tuple[Array, Array]:
+    """Each point's distance from its nearest filter, in that filter's radii, and which it is."""
+    which = nearest_filter(points, filters)
+    radii = array_module(points).maximum(filters.radii[which], least_radius)
+    return distances(points, filters.centres[which]) / radii, which
