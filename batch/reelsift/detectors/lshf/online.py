@@ -1,0 +1,109 @@
+"""The online update: filters follow what is ordinary, fade, and are joined by what recurs.
+
+Filters and candidates are both tables of buckets, summed on the host so that the result is the
+same from run to run. The hash functions and the scale of scores stay as they were fitted.
+"""
+
+import numpy as np
+
+from reelsift.detectors.anomaly import bank
+from reelsift.detectors.anomaly.channels import MOTION
+from reelsift.detectors.contract import Arrays, Lesson
+from reelsift.detectors.lshf import filters
+from reelsift_kernels import lsh
+from reelsift_kernels.arrays import to_host
+from reelsift_kernels.neighbours import distances, nearest
+
+MOST_FILTERS = MOST_CANDIDATES = 2 * filters.FILTERS
+# Counted in cells seen, not in time, so that a still night forgets nothing of the day.
+_HALF_LIFE_CELLS = filters.POOL
+_LIGHTEST = 0.1  # of one cell's weight: lower remembers rare behaviour for longer
+_SIGHTINGS = 3  # fewer follow a change sooner, and absorb an event that happens to repeat
+_SHORTEST_SPELL_S, _MOST_SPELLS = 10.0, 16  # of footage: a whole one lies between two sightings
+_REACH = 1.5  # ordinary distances, for a sighting: more admits a change whole, and its fringe too
+
+_COLUMNS = ("codes", "centres", "radii", "weights")
+_CANDIDATE = "candidate."
+
+
+def update(old: Arrays, lesson: Lesson) -> Arrays:
+    if not any(len(part["at"]) for part in lesson.samples):
+        return old
+    xp, sample = lesson.device.xp, bank._end_to_end(lesson.samples)
+    rng = np.random.default_rng(0)
+    drawn = rng.choice(len(sample.at), min(len(sample.at), filters.POOL), replace=False)
+    at, features = sample.at[drawn], xp.asarray(sample.features[drawn], xp.float32)
+    points, known = MOTION.embed(xp.asarray(at[:, 1:]), features, old), filters.load(old, xp)
+    response, which = map(to_host, lsh.responses(points, known, float(old["least_radius"])))
+    cells = {
+        "codes": to_host(lsh.hash_codes(points, known.planes)),
+        "centres": to_host(points),
+        "radii": np.zeros(len(drawn), np.float32),
+        "weights": np.ones(len(drawn), np.float32),
+    }
+    strange, decay = response > old["ordinary"], 0.5 ** (len(drawn) / _HALF_LIFE_CELLS)
+
+    table: Arrays = {name: old[name] for name in _COLUMNS}
+    group = np.r_[np.arange(len(old["codes"])), which[~strange]]
+    table = _pooled(_joined(_faded(table, decay), _rows(cells, ~strange)), group)
+
+    # Sampled frames lie at even steps along the footage, which is the only clock they share.
+    time_s = at[strange, 0] / len(sample.time_s) * lesson.footage_s
+    spell = time_s // max(_SHORTEST_SPELL_S, lesson.footage_s / _MOST_SPELLS)
+    candidates = _sighted(old, decay, _rows(cells, strange), spell)
+    recurs = candidates["sightings"] >= _SIGHTINGS
+    table = _heaviest(_joined(table, _rows(candidates, recurs)), MOST_FILTERS)
+    waiting = _heaviest(_rows(candidates, ~recurs), MOST_CANDIDATES)
+    return {**old, **table, **{_CANDIDATE + name: column for name, column in waiting.items()}}
+
+
+def _sighted(old: Arrays, decay: float, cells: Arrays, spell: np.ndarray) -> Arrays:
+    """The earlier candidates and these strange cells, by bucket, with their sightings so far."""
+    earlier = {name: old.get(_CANDIDATE + name, cells[name][:0]) for name in _COLUMNS}
+    both = _joined(_faded(earlier, decay), cells)
+    group = np.unique(both["codes"], return_inverse=True)[1]
+    candidates, (before, now) = _pooled(both, group), np.split(group, [len(earlier["codes"])])
+    sightings = np.zeros(len(candidates["codes"]), np.int64)
+    last = np.full(len(sightings), -np.inf)
+    sightings[before] = old.get(_CANDIDATE + "sightings", 0)
+    reach = _REACH * old["ordinary"] * old["least_radius"]
+    for number in np.unique(spell):
+        # Buckets are finer than patterns, so a cell in one nearby is a sighting too.
+        seen = nearest(candidates["centres"], cells["centres"][spell == number])[0] <= reach
+        seen[now[spell == number]] = True
+        seen &= number - last > 1  # one short event can straddle two spells
+        sightings, last = sightings + seen, np.where(seen, number, last)
+    return {**candidates, "sightings": sightings}
+
+
+def _pooled(table: Arrays, group: np.ndarray) -> Arrays:
+    """One row for each group, under its first row's code, as if built from all its cells."""
+    weights = np.bincount(group, table["weights"])
+    share = table["weights"] / weights[group]
+    centres = np.stack([np.bincount(group, share * axis) for axis in table["centres"].T], axis=1)
+    scatter = table["radii"] ** 2 + distances(table["centres"], centres[group]) ** 2
+    return {
+        "codes": table["codes"][np.unique(group, return_index=True)[1]],
+        "centres": centres.astype(np.float32),
+        "radii": np.sqrt(np.bincount(group, share * scatter)).astype(np.float32),
+        "weights": weights.astype(np.float32),
+    }
+
+
+def _heaviest(table: Arrays, most: int) -> Arrays:
+    """At most so many rows, none of them light, in the order of their codes."""
+    order = np.argsort(-table["weights"], kind="stable")[:most]
+    kept = order[table["weights"][order] >= min(_LIGHTEST, table["weights"].max(initial=0))]
+    return _rows(table, kept[np.argsort(table["codes"][kept], kind="stable")])
+
+
+def _faded(table: Arrays, decay: float) -> Arrays:
+    return {**table, "weights": table["weights"] * decay}
+
+
+def _rows(table: Arrays, which: np.ndarray) -> Arrays:
+    return {name: column[which] for name, column in table.items()}
+
+
+def _joined(first: Arrays, second: Arrays) -> Arrays:
+    return {name: np.concatenate([first[name], second[name]]) for name in _COLUMNS}
