@@ -1,10 +1,13 @@
 import os
+import shutil
+from functools import partial
 
 import pytest
+from distributed import LocalCluster
 from hypothesis import settings
 
 import reelsift
-from footage import write_clip
+from footage import WEIGHTS, write_clip
 from reelsift import demo
 from reelsift.features.device import Device, GpuUnusable, open_cuda
 from reelsift_kernels.loops import Loop
@@ -56,15 +59,41 @@ def eventful(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def baseline(normal, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("baseline")
-    reelsift.fit(normal, folder, device="cpu")
+def scheduler():
+    """Two warm worker processes, which save each scan the seconds of starting its own."""
+    loopback = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    with LocalCluster(n_workers=2, threads_per_worker=1, memory_limit=0, **loopback) as cluster:
+        yield cluster.scheduler_address
+
+
+@pytest.fixture(scope="session")
+def scan(scheduler):
+    return partial(reelsift.scan, scheduler=scheduler, device="cpu", weights=WEIGHTS)
+
+
+@pytest.fixture(scope="session")
+def fit(scheduler):
+    return partial(reelsift.fit, scheduler=scheduler, device="cpu", weights=WEIGHTS)
+
+
+@pytest.fixture(scope="session")
+def baseline(fit, normal, tmp_path_factory):
+    fit(normal, folder := tmp_path_factory.mktemp("baseline"))
     return folder
 
 
 @pytest.fixture(scope="session")
-def scanned(eventful, baseline, tmp_path_factory):
+def scanned(scan, eventful, baseline, tmp_path_factory):
     """Not to be changed: copy it first."""
-    return reelsift.scan(
-        eventful, tmp_path_factory.mktemp("results"), baseline=baseline, device="cpu"
-    )
+    return scan(eventful, tmp_path_factory.mktemp("results"), baseline=baseline)
+
+
+@pytest.fixture
+def archive(eventful, tmp_path):
+    """A copy of the eventful clips, free to be changed."""
+    return shutil.copytree(eventful, tmp_path / "archive")
+
+
+@pytest.fixture
+def out(tmp_path):
+    return tmp_path / "results"

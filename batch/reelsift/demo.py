@@ -39,7 +39,7 @@ class Planted:
 PLANTED = (
     Planted("ch01/20270101_220020.mp4", 8, "someone runs through", "motion"),
     Planted(
-        "ch02/20270101_220040.mp4", 11, "a striped crate is pushed at walking pace", "appearance"
+        "ch02/20270101_220040.mp4", 16, "a striped crate is pushed at walking pace", "appearance"
     ),
 )
 

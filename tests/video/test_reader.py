@@ -91,7 +91,7 @@ def test_pyav_takes_the_files_that_decord_would_misread(awkward, name):
 def test_a_missing_or_unknown_decoder_is_a_usage_error(awkward, monkeypatch):
     index = build_index(awkward("h264_plain.mp4")[0])
     monkeypatch.setitem(sys.modules, "decord", None)
-    with pytest.raises(UsageError, match=r"reelsift\[decord\]"):
+    with pytest.raises(UsageError, match="'decord' extra"):
         choose_decoder(index, "decord")
     with pytest.raises(UsageError, match="pyav"):
         choose_decoder(index, "vlc")

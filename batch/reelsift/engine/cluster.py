@@ -14,6 +14,7 @@ import dask
 import psutil
 from dask.system import CPU_COUNT
 from distributed import Client, Nanny, Scheduler, SpecCluster
+from distributed.comm import get_address_host_port
 from distributed.system import MEMORY_LIMIT
 
 from reelsift.errors import UsageError
@@ -45,6 +46,7 @@ def connect(settings: Settings, stack: ExitStack) -> Client:
     enter(_quiet_logs())
     if settings.scheduler:
         try:
+            get_address_host_port(settings.scheduler)  # a client takes 20 s to refuse a bad one
             return enter(Client(settings.scheduler, timeout=10, set_as_default=False))
         except (OSError, ValueError, TypeError, RuntimeError) as error:
             cause = str(error).partition("\n")[0]

@@ -52,6 +52,7 @@ def survey(session: Session, paths: Iterable[str]) -> None:
             _enter(session, path, Survey(found[path]))
     if not errands:
         return
+    session.prepare_workers()  # so that missing weights are not found out after hours of hashing
     work = partial(survey_file, session.folder.layout, session.settings.stall_seconds)
 
     def cost(errand: Errand) -> float:

@@ -28,7 +28,9 @@ def run_query(results: "Results", sql: str) -> Iterator[pa.Table]:
                 if name in sql.lower() or sql.lower().lstrip().startswith(("show", "describe")):
                     files = [glob.escape(str(file)) for file in results.files_of(name)]
                     database.read_parquet(files, hive_partitioning=False).create_view(name)
-            reader: Any = database.execute(sql).to_arrow_reader(_ROWS_AT_A_TIME)
+            if (answer := database.sql(sql)) is None:  # a statement such as COPY
+                answer = database.sql("SELECT true AS done")
+            reader: Any = answer.to_arrow_reader(_ROWS_AT_A_TIME)
             yield reader.schema.empty_table()
             yield from (pa.table(batch) for batch in reader)
     except (duckdb.Error, OSError) as error:

@@ -43,7 +43,7 @@ def verify(
     is_intact = not problems
     expected = {
         path: catalog.recordings[file.recording_id].sha256
-        for path, file in catalog.files.items()
+        for path, file in sorted(catalog.files.items())
         if file.recording_id in catalog.recordings
     }
     actual = _hashes(list(expected))

@@ -30,7 +30,7 @@ def require() -> ModuleType:
     try:
         return importlib.import_module("decord")
     except ImportError as error:
-        raise UsageError("decord is not installed: pip install 'reelsift[decord]'") from error
+        raise UsageError("decord is not installed: install reelsift's 'decord' extra") from error
 
 
 def can_read(index: Index) -> bool:
