@@ -17,13 +17,13 @@ from reelsift_kernels.motion import blur
 from reelsift_kernels.neighbours import nearest
 
 _POOL = 12_000  # cells drawn from the sample
-_BANK = 2048  # more follow normal closer, and cost search time in proportion
+_BANK = 4096  # more follow normal closer, and cost search time in proportion
 _FEWEST_CELLS = 400  # with fewer there is too little movement to learn from
 _DIMENSIONS = 64  # principal axes kept: the rest add more time than accuracy
 _WHITENING = 0.25  # 0 lets the broadest axes rule, and 0.5 gives the faintest an equal say
 _FLOOR_QUANTILE = 0.1  # of normal cells' distances. Low, as an event is many mildly odd cells
 _LEAST_FLOOR = 0.1  # of normal cells' spread, however uniform the footage
-_BLURS = 3  # of 3x3 cells: more favour large objects
+_BLURS = 4  # of 3x3 cells: more favour large objects
 _PRIOR_LIMIT = 0.4  # the share of a blur's reach that must move, where nothing was learnt
 _GAUSSIANS = 8  # more fit normal closer, each from fewer cells
 _RIDGE = 0.1 / _DIMENSIONS  # a tenth of the mean variance

@@ -16,7 +16,7 @@ CHANNELS = 192
 _LAG_S = 0.03  # at least, within a stack: one frame up to 30 a second. Longer lags score worse
 _STEP_S = 0.1  # between stacks: the network's cost goes with their number
 _SAMPLE_STEP_S = 0.2
-_SAMPLE_CELLS_PER_S = 1000  # 230 MB for ten minutes, however busy the picture
+_SAMPLE_CELLS_PER_S = 650  # 150 MB for ten minutes, however busy the picture
 _BATCH = {"cpu": 1, "cuda": 16}  # stacks at a time: a core's cache, or a busy card
 _PART = 16  # stacks whose features are held at a time
 
