@@ -31,5 +31,5 @@ def _varying_share(grey: Array, triples: Array, level: int, out: Array) -> None:
                         a, b, c = f32(first[j, i]), f32(second[j, i]), f32(third[j, i])
                         # A hundred variances, by pairs: whole numbers, so every device agrees.
                         pairs = f32(15) * (a - b) ** 2 + f32(10) * (a - c) ** 2
-                        count += pairs + f32(6) * (b - c) ** 2 > f32(level)
+                        count += int(pairs + f32(6) * (b - c) ** 2 > f32(level))
                 out[n, row, column] = f32(count) / f32(CELL * CELL)

@@ -1,9 +1,9 @@
-"""MobileNetV2 up to stride 8, straight from timm's weights, with batch norm folded in.
+"""MobileNetV2, straight from timm's weights, with batch norm folded in.
 
 Importing timm would add seconds to every worker's start. A test holds this to timm's output.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -13,7 +13,10 @@ from safetensors.torch import load_file
 from torch import Tensor
 from torch.nn import functional
 
-_BLOCK_STRIDES = {"1.0": 2, "1.1": 1, "2.0": 2, "2.1": 1, "2.2": 1}
+TO_STRIDE_8, WHOLE = 6, 18
+"""Depths, in blocks. They end in 32 channels at stride 8, and 1280 at stride 32."""
+
+_STAGES = ((2, 2), (3, 2), (4, 2), (3, 1), (3, 2), (1, 1))  # blocks, and the first one's stride
 _IMAGENET_MEAN, _IMAGENET_STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 
 
@@ -31,44 +34,56 @@ class _Convolution:
         return x.clamp_(0, 6) if self.activated else x
 
 
+Block = tuple[_Convolution, ...]
+
+
 @dataclass(frozen=True)
 class MobileNet:
     mean: Tensor
     std: Tensor
-    blocks: tuple[tuple[_Convolution, ...], ...]
+    blocks: tuple[Block, ...]
 
     def __call__(self, rgb: Tensor) -> Tensor:
-        """(n, height, width, 3) uint8 to (n, 32, height / 8, width / 8) float32."""
-        x = ((rgb - self.mean) / self.std).permute(0, 3, 1, 2)
-        for block in self.blocks:
-            skipped = x
-            for convolution in block:
-                x = convolution(x)
-            if x.shape == skipped.shape:
-                x += skipped
-        return x
+        """(n, height, width, 3) from 0 to 255, to (n, channels, rows, columns) float32."""
+        return through(self.blocks, ((rgb - self.mean) / self.std).permute(0, 3, 1, 2))
+
+
+def through(blocks: Iterable[Block], x: Tensor) -> Tensor:
+    for block in blocks:
+        skipped = x
+        for convolution in block:
+            x = convolution(x)
+        if x.shape == skipped.shape:
+            x += skipped
+    return x
 
 
 @cache
-def load(path: Path, device: str) -> MobileNet:
+def load(path: Path, device: str, depth: int = TO_STRIDE_8) -> MobileNet:
     state = load_file(path, device)
-    blocks: list[tuple[_Convolution, ...]] = [
+    blocks: list[Block] = [
         (
             _fold(state, "conv_stem", "bn1", stride=2),
             _fold(state, "blocks.0.0.conv_dw", "blocks.0.0.bn1"),
             _fold(state, "blocks.0.0.conv_pw", "blocks.0.0.bn2", activated=False),
         )
     ]
+    strides = {
+        f"{stage}.{number}": 1 if number else stride
+        for stage, (count, stride) in enumerate(_STAGES, 1)
+        for number in range(count)
+    }
     blocks += [
         (
             _fold(state, f"blocks.{name}.conv_pw", f"blocks.{name}.bn1"),
             _fold(state, f"blocks.{name}.conv_dw", f"blocks.{name}.bn2", stride),
             _fold(state, f"blocks.{name}.conv_pwl", f"blocks.{name}.bn3", activated=False),
         )
-        for name, stride in _BLOCK_STRIDES.items()
+        for name, stride in strides.items()
     ]
+    blocks.append((_fold(state, "conv_head", "bn2"),))
     mean, std = (255 * torch.tensor(v, device=device) for v in (_IMAGENET_MEAN, _IMAGENET_STD))
-    return MobileNet(mean, std, tuple(blocks))
+    return MobileNet(mean, std, tuple(blocks[:depth]))
 
 
 def _fold(

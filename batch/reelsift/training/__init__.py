@@ -1,0 +1,1 @@
+"""Train the violence detector: labelled clips, their features, the fit and its curves."""
