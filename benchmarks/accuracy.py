@@ -10,7 +10,7 @@ import hashlib
 import shutil
 import tempfile
 from collections.abc import Iterator
-from dataclasses import asdict, fields
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +22,7 @@ import reelsift
 from processes import bytes_in, print_figures
 from reelsift import demo
 from reelsift.detectors import baseline
+from reelsift.detectors.anomaly import bank
 from reelsift.detectors.anomaly.channels import CHANNELS
 from reelsift.features import clips
 from reelsift.features.device import CPU
@@ -63,7 +64,7 @@ def lsh_against_exact(video: Path, results: Results) -> dict[str, Any]:
     for channel in CHANNELS:
         prefix = f"{channel.name}."
         learnt = {name.removeprefix(prefix): a for name, a in arrays.items() if prefix in name}
-        filters = lsh.Filters(*(learnt[field.name] for field in fields(lsh.Filters)))
+        filters = bank.filters_of(learnt, np)
         cells, floor = channel.observe(clip)[0], float(learnt["floor"])
         points = channel.embed(cells.at[:, 1:], cells.features, learnt)
         exact = np.maximum(cdist(points, filters.centres).min(axis=1) - floor, 0)

@@ -13,7 +13,6 @@ from unittest import mock
 import numpy as np
 
 from reelsift.archive.cameras import working_shape
-from reelsift.detectors import lshf
 from reelsift.detectors.anomaly import bank
 from reelsift.detectors.anomaly.channels import MOTION
 from reelsift.detectors.contract import Lesson
@@ -45,7 +44,7 @@ def whole_clips(folder: Path) -> Iterator[tuple[str, clips.Clip]]:
 def lesson_from(folder: Path) -> Lesson:
     samples, footage_s = [], 0.0
     for _, clip in whole_clips(folder):
-        samples.append(lshf.sample(clip))
+        samples.append(bank.sample(MOTION, clip))
         footage_s += clip.time_s[-1]
     return Lesson(samples, clip.host_grey.shape[1:], footage_s, folder.name == "train", CPU)
 
@@ -61,12 +60,12 @@ def fit(detector: str, lesson: Lesson, hashes: str, seed: int) -> dict:
     ):
         if detector == "lshf":
             return filters.fit(lesson)
-        return bank.fit(MOTION, lesson.samples, lesson)
+        return bank.fit(MOTION, lesson)
 
 
 def scan(detector: str, clip: clips.Clip, learnt: dict) -> tuple[np.ndarray, np.ndarray]:
     """Frame scores, and for each moving cell whether its own bucket dismisses it as ordinary."""
-    cells, known = MOTION.observe(clip)[0], filters.load(learnt, np)
+    cells, known = MOTION.observe(clip)[0], bank.filters_of(learnt, np)
     points = MOTION.embed(cells.at[:, 1:], cells.features, learnt)
     if detector == "lshf":
         maps = filters.measure(clip, learnt)

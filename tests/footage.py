@@ -1,16 +1,26 @@
 """Generated footage for tests, as files and as clips."""
 
+import atexit
 import os
+import shutil
+import tempfile
 from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
 
+import alexnet_stand_in
 from reelsift import demo
 from reelsift.features import clips
 from reelsift.features.device import CPU
+from reelsift.features.weights import MOBILENET
 
-WEIGHTS = Path(folder) if (folder := os.environ.get("REELSIFT_TEST_WEIGHTS")) else None
+# A stand-in for AlexNet, and MobileNetV2 from the usual cache unless a folder is named.
+WEIGHTS = Path(tempfile.mkdtemp(prefix="reelsift-weights-"))
+atexit.register(shutil.rmtree, WEIGHTS)
+alexnet_stand_in.write(WEIGHTS)
+if folder := os.environ.get("REELSIFT_TEST_WEIGHTS"):
+    shutil.copy(Path(folder, MOBILENET.file_name), WEIGHTS)
 
 
 def pictures(seed=0, seconds=4, scene=1, extra=(), rate=demo.RATE):
@@ -29,6 +39,7 @@ def frames_of(rgb, times_s, owned=None):
         yield SimpleNamespace(
             time_s=float(time_s),
             follows=number > 0,
+            pixels=picture[..., 0].size,
             owned=owned is None or number in owned,
             grey=lambda *_, p=picture: np.ascontiguousarray(p[..., 1]),
             rgb=lambda *_, p=picture: p,

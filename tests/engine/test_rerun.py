@@ -11,6 +11,7 @@ import reelsift
 from driving import assert_same_tables, by_name
 from footage import write_clip
 from reelsift import UsageError, demo
+from reelsift.detectors.baseline import load
 from reelsift.engine import pool, verbs
 
 
@@ -72,7 +73,7 @@ def test_other_scoring_is_named_and_needs_rescan(
         scan(eventful, out, baseline=baseline)
     assert_same_tables(scan(eventful, out, baseline=baseline, rescan=True), scanned)
     fit(normal / "walk2.mp4", other := out.with_name("other"))
-    with pytest.raises(UsageError, match=r"baseline b\w+ for normal.*--rescan"):
+    with pytest.raises(UsageError, match=r"baseline b\w+, which --baseline lacks.*--rescan"):
         scan(eventful, out, baseline=other)
     assert not reelsift.open(out).verify().problems
 
@@ -174,3 +175,95 @@ def test_a_second_run_on_one_folder_is_refused(scan, archive, baseline, out, mon
     monkeypatch.setattr(verbs, "score", overlapping)
     assert not scan(archive, out, baseline=baseline).verify().problems
     assert refusals
+
+
+def test_an_archive_that_vanishes_mid_run_is_not_a_clean_scan(scan, archive, out, monkeypatch):
+    survey = verbs.survey
+    monkeypatch.setattr(verbs, "survey", lambda *a: (shutil.rmtree(archive), survey(*a)))
+    summary = scan(archive, out).summary
+    assert [cause for _, cause in summary.problems] == ["it vanished during the scan"] * 3
+
+
+def test_footage_that_leaves_before_its_turn_is_reported_once(scan, night, out):
+    scan(night, out, from_time="2026-03-01 23:00")
+    (night / "ch01/20260301_220000.mp4").unlink()
+    assert "before it was scanned" in scan(night, out).summary.problems[0][1]
+    assert scan(night, out).summary.exit_status == 0
+
+
+def test_a_window_follows_each_cameras_own_clock(scan, night, out):
+    scan(night, out, time_zone="Asia/Tokyo", clock_offset=3600)
+    write_clip(night / "ch01/20260302_040000.mp4", seed=8, seconds=1)
+    write_clip(night / "ch02/20260302_030000.mp4", seed=9, seconds=1, scene=2)
+    results = scan(night, out, from_time="2026-03-02 02:59", to_time="2026-03-02 03:01")
+    assert frames_scanned(results) == 2 * demo.RATE
+
+
+def test_an_interrupted_rescan_resumes(scan, archive, out, monkeypatch):
+    (archive / "empty.mp4").touch()
+    before = shutil.copytree(scan(archive, out).path, out.with_name("before"))
+
+    def dying(session, _):
+        session.commit()
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(verbs, "place", dying)
+        scan(archive, out, rescan=True)
+    assert_same_tables(scan(archive, out, rescan=True), before)
+
+
+def test_rescanning_one_clip_keeps_the_cameras_baseline(scan, archive, out):
+    scan(archive, out)
+    results = scan(archive / "quiet.mp4", out, rescan=True)
+    assert frames_scanned(results) == 4 * demo.RATE
+    assert len(results.frames["baseline_id"].unique()) == 1
+
+
+def test_a_partial_rescan_does_not_pass_for_a_whole_one(scan, archive, baseline, out):
+    scan(archive, out)
+    scan(archive / "quiet.mp4", out, baseline=baseline, rescan=True)
+    with pytest.raises(UsageError, match="--rescan"):
+        scan(archive, out, baseline=baseline)
+
+
+def test_a_detector_that_could_not_run_is_reported_though_another_did(
+    scan, baseline, tmp_path, out
+):
+    clip = write_clip(tmp_path / "gate/elsewhere.mp4", scene=9, seconds=1)
+    scan(clip, out, detectors="fleeing")
+    results = scan(clip, out, baseline=baseline)
+    assert results.summary.exit_status == 3
+    assert results.scans["detector"].to_pylist() == ["fleeing"]
+    assert results.frames["camera"].unique().to_pylist() == ["gate"]
+
+
+def test_two_named_cameras_can_share_one_baseline(scan, archive, baseline, out):
+    for name in ("quiet", "crate"):
+        scan(archive / f"{name}.mp4", out, baseline=baseline, camera=name)
+    results = scan(archive / "crate.mp4", out, baseline=baseline)
+    assert {name: row["camera"] for name, row in by_name(results).items()} == {
+        "quiet.mp4": "quiet",
+        "crate.mp4": "crate",
+    }
+
+
+def test_merged_cameras_stay_merged(scan, tmp_path, out):
+    for scene in (1, 2):
+        write_clip(tmp_path / f"in/{scene}.mp4", scene=scene, seconds=1)
+    assert scan(tmp_path / "in", out).summary.cameras == 2
+    scan(tmp_path / "in", out, camera="turning")
+    write_clip(tmp_path / "in/3.mp4", seed=3, scene=2, seconds=1)
+    assert scan(tmp_path / "in", out).frames["camera"].unique().to_pylist() == ["turning"]
+
+
+def test_an_update_names_its_parent_and_alters_no_score(scan, fit, normal, eventful, tmp_path, out):
+    fit(normal, folder := tmp_path / "baseline", detectors="lshf")
+    before = scan(eventful, out, baseline=folder, detectors="lshf").frames
+    fit(eventful / "quiet.mp4", folder, detectors="lshf", update=True)
+    parent = before["baseline_id"][0].as_py()
+    (child,) = (path for path in (folder / "baselines").iterdir() if path.stem != parent)
+    assert load(child).about["parent"] == parent
+    with pytest.raises(UsageError, match="--rescan"):
+        scan(eventful, out, baseline=folder, detectors="lshf")
+    assert reelsift.open(out).frames == before

@@ -26,6 +26,7 @@ def test_each_owned_frame_is_in_one_core_with_its_context_and_no_gap(steps, firs
         SimpleNamespace(
             time_s=times_s[n],
             follows=n > 0 and stretch[n] == stretch[n - 1],
+            pixels=1,
             owned=first <= n < first + count,
             grey=lambda *_, n=n: np.full((1, 1), n, np.uint8),
             rgb=lambda *_: np.zeros((1, 1, 3), np.uint8),

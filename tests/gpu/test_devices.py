@@ -25,7 +25,7 @@ def host(monkeypatch):
         "nvmlDeviceGetHandleByIndex": lambda number: number,
         "nvmlDeviceGetUUID": lambda handle: f"GPU-{handle}abc",
         "nvmlDeviceGetName": lambda _: "Mock card",
-        "nvmlDeviceGetMemoryInfo": lambda _: SimpleNamespace(total=6 << 30),
+        "nvmlDeviceGetMemoryInfo": lambda _: SimpleNamespace(free=6 << 30),
         "nvmlDeviceGetCudaComputeCapability": lambda _: host.capability,
         "nvmlSystemGetDriverVersion": lambda: host.driver,
     }

@@ -4,10 +4,12 @@ import hashlib
 import os
 from bisect import bisect
 from collections.abc import Collection, Sequence
+from copy import deepcopy
 from functools import lru_cache
 from itertools import count
 
 import numpy as np
+from msgspec.structs import replace
 
 from reelsift.archive import names, views
 from reelsift.store.catalog import Camera, Catalog, Recording
@@ -47,22 +49,42 @@ def group(catalog: Catalog, keys: Sequence[str], fixed: Collection[str] | None) 
             recording.note = _BY_NAME
 
 
-def assign(catalog: Catalog, keys: Sequence[str], name: str, fixed: str | None) -> None:
-    """Make these recordings the camera called `name`, which with `fixed` is that id."""
+def assign(catalog: Catalog, keys: Sequence[str], name: str, fixed: Sequence[str] | None) -> None:
+    """Make these recordings the camera called `name`. With `fixed`, it is like one of those."""
     recordings = sorted((catalog.recordings[key] for key in keys), key=lambda r: r.path)
     if not recordings:
         return
-    camera_id = fixed or named(catalog, name) or _whole_camera(catalog, keys)
-    camera_id = camera_id or _found(catalog, recordings[0], name)
+    before = {recording.camera_id or "" for recording in recordings} - {""}
+    others = {catalog.recordings[key].camera_id for key in catalog.recordings.keys() - set(keys)}
+    choices = catalog.cameras if fixed is None else fixed
+    # A camera that nothing else holds is simply renamed.
+    own = sorted(before) if fixed is None and len(before) == 1 else fixed or []
+    camera_id = next((key for key in choices if catalog.cameras[key].name == name), None)
+    camera_id = camera_id or next((key for key in own if key not in others), None)
+    if camera_id is None:
+        camera_id = _found(catalog, recordings[0], name)
+        if fixed:
+            catalog.cameras[camera_id] = replace(deepcopy(catalog.cameras[fixed[0]]), families=[])
     camera = catalog.cameras[camera_id]
-    if named(catalog, name) is None:
-        camera.name = name
+    camera.name = name
+    for old in (catalog.cameras[key] for key in sorted(before - {camera_id}) if not fixed):
+        camera.views += [view for view in old.views if view not in camera.views]
+        camera.timing = camera.timing or old.timing
     for recording in recordings:
         is_unlike = fixed and recording.view and _likeness(recording, camera) < _SAME_VIEW
         if recording.camera_id != camera_id:
             _join(catalog, recording, camera_id, learn=not fixed)
         if is_unlike and camera.views:
             recording.note = _OVERRULED
+    if len(before) > 1:
+        camera.channel = None
+    drop_unused(catalog, but=catalog.cameras.keys() - before)
+
+
+def drop_unused(catalog: Catalog, but: Collection[str]) -> None:
+    """Forget cameras that no recording belongs to, which frees their names."""
+    used = {recording.camera_id for recording in catalog.recordings.values()}
+    catalog.cameras = {k: c for k, c in catalog.cameras.items() if k in used or k in but}
 
 
 def named(catalog: Catalog, name: str) -> str | None:
@@ -129,13 +151,6 @@ def _by_name(
     return kin[0] if kin else None
 
 
-def _whole_camera(catalog: Catalog, keys: Sequence[str]) -> str | None:
-    """The camera, if these recordings hold all of one and none of another: it is being renamed."""
-    held = {catalog.recordings[key].camera_id for key in keys} - {None}
-    others = {catalog.recordings[key].camera_id for key in catalog.recordings.keys() - set(keys)}
-    return held.pop() if len(held) == 1 and not held & others else None
-
-
 def _likeness(recording: Recording, camera: Camera) -> float:
     view = _unit(recording.view)
     return max((float(np.dot(view, _unit(known))) for known in camera.views), default=0.0)
@@ -165,5 +180,5 @@ def _join(catalog: Catalog, recording: Recording, camera_id: str | None, learn: 
         if len(camera.views) < _MAX_VIEWS and _likeness(recording, camera) < _NEW_LOOK:
             camera.views.append(recording.view)
     recording.view = b""
-    if not recording.scans:
+    if not recording.scans or recording.note == UNMATCHED:
         recording.note = None

@@ -1,13 +1,13 @@
 """Give recordings their wall-clock starts, by the clock of their camera."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Collection
 from datetime import datetime
 from functools import cache
 
 from msgspec.structs import asdict, replace
 
 from reelsift.archive.clock import Clock
-from reelsift.archive.names import readable
+from reelsift.archive.names import family, readable
 from reelsift.store.catalog import Catalog, Timing
 
 _clock = cache(Clock)
@@ -21,28 +21,31 @@ def start_of(timing: Timing, path: str, created: datetime | None) -> datetime | 
     return clock_of(timing).start(readable(path), created).time
 
 
-def folder_timing(catalog: Catalog, given: Timing) -> Timing:
-    """For files that have no camera yet: what all the cameras agree on, corrected by `given`."""
-    known = [camera.timing for camera in catalog.cameras.values() if camera.timing]
-    agreed = known[0] if known and all(timing == known[0] for timing in known) else None
-    return _corrected(agreed, given)
+def timings(catalog: Catalog, given: Timing) -> Callable[[str], Timing]:
+    """For a file that has no camera yet: the clock of its neighbours, corrected by `given`."""
+    known = {key: camera.timing for camera in catalog.cameras.values() for key in camera.families}
+    return lambda path: _corrected(known.get(family(path)), given)
 
 
-def set_starts(catalog: Catalog, keys: Iterable[str], given: Timing) -> None:
-    """Settle these recordings' starts. A camera remembers its clock for later runs."""
-    is_correction = given != Timing()
-    fallback = folder_timing(catalog, given)
-    for recording in (catalog.recordings[key] for key in keys):
-        if recording.start_source and not is_correction:
-            continue
-        timing = fallback
-        if recording.camera_id:
-            camera = catalog.cameras[recording.camera_id]
-            timing = _corrected(camera.timing, given)
-            camera.timing = timing if timing != Timing() else None
-        start = clock_of(timing).start(readable(recording.path), recording.created)
-        recording.start_time, recording.start_source = start.time, start.source
-        recording.start_note, recording.time_zone = start.note, timing.time_zone
+def set_starts(catalog: Catalog, keys: Collection[str], given: Timing) -> None:
+    """Settle these recordings' starts. A clock is corrected for all of a camera's recordings."""
+    corrected = set()
+    for camera_id in {catalog.recordings[key].camera_id or "" for key in keys} - {""}:
+        camera = catalog.cameras[camera_id]
+        if (timing := _corrected(camera.timing, given)) != (camera.timing or Timing()):
+            camera.timing = timing
+            corrected.add(camera_id)
+    by_neighbours = timings(catalog, given)
+    for key, recording in catalog.recordings.items():
+        is_unsettled = key in keys and (not recording.start_source or given != Timing())
+        if is_unsettled or recording.camera_id in corrected:
+            if recording.camera_id:
+                timing = catalog.cameras[recording.camera_id].timing or Timing()
+            else:
+                timing = by_neighbours(recording.path)
+            start = clock_of(timing).start(readable(recording.path), recording.created)
+            recording.start_time, recording.start_source = start.time, start.source
+            recording.start_note, recording.time_zone = start.note, timing.time_zone
 
 
 def _corrected(known: Timing | None, given: Timing) -> Timing:

@@ -61,7 +61,7 @@ def print_scan(results: "Results", summary: "Summary") -> None:
     if summary.problems:
         known = f"at least {_length(summary.unscanned_s)} " if summary.unscanned_s else "footage "
         print(f"Not scanned: {known}in {_count(len(summary.problems), 'file')}")
-    elif summary.other_files.keys() <= {"skipped"}:
+    elif not summary.left_for_later:
         print("Not scanned: nothing")
     _print_remarks(summary)
     print(f"Results: {printable(str(results.path))}")

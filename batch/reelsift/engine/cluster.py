@@ -14,7 +14,7 @@ import dask
 import psutil
 from dask.system import CPU_COUNT
 from distributed import Client, Nanny, Scheduler, SpecCluster
-from distributed.comm import get_address_host_port
+from distributed.comm.addressing import get_address_host_port
 from distributed.system import MEMORY_LIMIT
 
 from reelsift.errors import UsageError
@@ -69,7 +69,7 @@ def connect(settings: Settings, stack: ExitStack) -> Client:
 
 def local_cards(settings: Settings, cards: Sequence[Card]) -> list[Card | None]:
     """A card, or none, for each local worker. Workers share cards so that every core decodes."""
-    room = [MEMORY_LIMIT, *([sum(card.memory_bytes for card in cards)] if cards else [])]
+    room = [MEMORY_LIMIT, *([sum(card.free_bytes for card in cards)] if cards else [])]
     count = settings.workers or max(min(max(CPU_COUNT, len(cards)), min(room) // _WORKER_BYTES), 1)
     return [card for _, card in zip(range(count), cycle(cards or [None]), strict=False)]
 

@@ -16,7 +16,7 @@ from reelsift.engine.measuring import Job, concatenated
 from reelsift.store.catalog import Event, Gap
 from reelsift.store.layout import Layout
 from reelsift.store.schemas import BOX
-from reelsift.store.staging import stage_table
+from reelsift.store.staging import Staged, stage_table
 from reelsift.video.index import Index
 from reelsift.video.timeline import ShardLog, Timeline, join
 
@@ -44,7 +44,7 @@ class Finished:
 
 @dataclass(frozen=True)
 class Part:
-    staged: dict[str, str]  # each table's file, by its hash
+    staged: dict[str, Staged]  # by table
     recordings: list[Finished]
 
 

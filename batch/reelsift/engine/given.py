@@ -29,6 +29,21 @@ class Given:
         presets = {name: f"model {b.id}" if b else _NO_PRESET for name, b in self.presets.items()}
         return presets | dict.fromkeys(self.learners, _FROM_FOLDER if self.folder else _LEARNT)
 
+    @property
+    def baseline_ids(self) -> set[str]:
+        return {c.baselines[name] for c in (self.cameras or {}).values() for name in self.learners}
+
+    def can_score(self, camera: Camera) -> bool:
+        """With --baseline, a camera that it lacks must not quietly learn from the archive."""
+        own = {camera.baselines.get(name) for name in self.learners}
+        return self.cameras is None or own <= self.baseline_ids
+
+    def serving(self, catalog: Catalog) -> list[str] | None:
+        """With --baseline, the ids of its cameras, and of those that share their baselines."""
+        if self.cameras is None or not self.learners:
+            return None
+        return [key for key, camera in catalog.cameras.items() if self.can_score(camera)]
+
 
 def read_given(settings: Settings) -> Given:
     chosen = [detectors.get(name) for name in settings.detectors]
@@ -55,7 +70,7 @@ def read_given(settings: Settings) -> Given:
 def check_same_scoring(session: Session, given: Given) -> None:
     """Refuse to mix one detector's scores from different baselines in one folder."""
     for name in session.settings.detectors:
-        if difference := _difference(session.catalog, given, name):
+        if difference := _difference(session, given, name):
             raise UsageError(
                 f"the {name} results in {session.folder.layout.root} were scored with "
                 f"{difference}: add --rescan to score them afresh"
@@ -66,6 +81,8 @@ def adopt(session: Session, given: Given) -> None:
     """Copy the given cameras and baselines in, so that the results stand alone."""
     catalog, folder = session.catalog, session.folder
     catalog.scoring |= given.scoring
+    if given.cameras:
+        cameras.drop_unused(catalog, but=given.cameras)
     wanted = [preset for preset in given.presets.values() if preset]
     for key, theirs in (given.cameras or {}).items():
         name = cameras.unused_name(catalog, theirs.name)
@@ -80,17 +97,19 @@ def adopt(session: Session, given: Given) -> None:
             folder.add(baseline_name(each.id), stage_bytes(folder.layout, each.content))
 
 
-def _difference(catalog: Catalog, given: Given, name: str) -> str | None:
-    scanned = {r.camera_id or "" for r in catalog.recordings.values() if name in r.scans}
-    if scanned and catalog.scoring[name] != given.scoring[name]:
-        return f"{catalog.scoring[name]}, not {given.scoring[name]}"
-    if not scanned or not given.cameras or name not in given.learners:
+def _difference(session: Session, given: Given, name: str) -> str | None:
+    catalog, wanted = session.catalog, given.scoring[name]
+    scans = {key: r.scans[name] for key, r in catalog.recordings.items() if name in r.scans}
+    # A --rescan of part of the archive leaves the rest as it was, so the inputs are checked too.
+    own = [scans[key] for key in session.sources() if key in scans]
+    for scoring in [catalog.scoring[name], *(scan.scoring for scan in own)] if scans else []:
+        if scoring != wanted:
+            return f"{scoring}, not {wanted}"
+    if not scans or not given.cameras or name not in given.learners:
         return None
-    ours = {
-        key: catalog.cameras[key].baselines.get(name) for key in scanned & catalog.cameras.keys()
-    }
-    theirs = {key: camera.baselines[name] for key, camera in given.cameras.items()}
-    for key in ours.keys() & theirs.keys() or ours.keys():
-        if ours[key] != theirs.get(key):
-            return f"baseline {ours[key]} for {catalog.cameras[key].name}, which --baseline lacks"
+    offered, used = given.baseline_ids, {scan.baseline_id for scan in scans.values()}
+    replaced = {c.baselines.get(name) for k, c in catalog.cameras.items() if k in given.cameras}
+    needed = {scan.baseline_id for scan in own} | (replaced & used) if used & offered else used
+    if lacking := sorted(map(str, needed - offered)):
+        return f"baseline {lacking[0]}, which --baseline lacks"
     return None

@@ -20,9 +20,10 @@ from reelsift.engine.session import Session
 from reelsift.engine.surveying import indexed
 from reelsift.engine.worker import Watchdog, clips_of, device_for
 from reelsift.errors import ReelsiftError
+from reelsift.features import weights
 from reelsift.settings import Settings
 from reelsift.store.layout import Layout, baseline_name
-from reelsift.store.staging import stage_bytes
+from reelsift.store.staging import Staged, stage_bytes
 from reelsift.video.container import NotVideo, Unreadable
 from reelsift.video.index import Index
 from reelsift.video.reader import choose_decoder, read
@@ -69,7 +70,7 @@ class Exam:
 
 
 def learn(session: Session, camera_ids: set[str], afresh: bool = False) -> None:
-    """Give these cameras the baselines that they lack (all, if `afresh`), from their recordings in this run."""
+    """Learn what these cameras lack (or all, if `afresh`) from their recordings in this run."""
     catalog, settings, layout = session.catalog, session.settings, session.folder.layout
     learners = [name for name in settings.detectors if detectors.get(name).learning]
     by_camera = defaultdict(list)
@@ -111,7 +112,7 @@ def learn(session: Session, camera_ids: set[str], afresh: bool = False) -> None:
                 exam = Exam(course, name, files, taught_by, sampled_s, known.get(name))
                 session.pool.push(Task(partial(fit_baseline, layout, settings), [exam], fitted))
 
-    def fitted(exam: Exam, result: tuple[str, str] | Crash) -> None:
+    def fitted(exam: Exam, result: tuple[str, Staged] | Crash) -> None:
         camera = catalog.cameras[exam.course.camera_id]
         if isinstance(result, Crash):
             raise ReelsiftError(
@@ -150,8 +151,8 @@ def sample_excerpt(layout: Layout, settings: Settings, excerpt: Excerpt) -> int:
     return count
 
 
-def fit_baseline(layout: Layout, settings: Settings, exam: Exam) -> tuple[str, str]:
-    """Stage a baseline. Returns its id and its file's hash."""
+def fit_baseline(layout: Layout, settings: Settings, exam: Exam) -> tuple[str, Staged]:
+    """Stage a baseline. Returns its id and its file."""
     course, name = exam.course, exam.detector
     samples = [
         arrays
@@ -168,7 +169,7 @@ def fit_baseline(layout: Layout, settings: Settings, exam: Exam) -> tuple[str, s
         "known_normal": course.known_normal,
         "recordings": exam.recordings,
         "sampled_s": round(exam.sampled_s, 3),
-        "weights": {model.repository: model.sha256 for model in detectors.get(name).weights},
+        "weights": weights.digests(detectors.get(name).weights, settings.weights),
     }
     if exam.parent and (update := _learning(name).update):
         arrays = update(load(layout.baseline(exam.parent)).arrays, lesson)

@@ -16,6 +16,8 @@ from reelsift.detectors.contract import Arrays
 from reelsift.engine import workfiles
 from reelsift.engine.session import Source
 from reelsift.engine.worker import Watchdog, clips_of, device_for
+from reelsift.errors import UsageError
+from reelsift.features import weights
 from reelsift.features.motion import activity
 from reelsift.settings import Settings
 from reelsift.store.layout import Layout
@@ -71,6 +73,7 @@ def measure_shard(layout: Layout, settings: Settings, item: tuple[Job, Shard]) -
 def _measure(job: Job, shard: Shard, settings: Settings) -> dict[str, Arrays]:
     learnt, watchdog = job.learnt(), Watchdog(settings.stall_seconds)
     chosen = [detectors.get(name) for name in learnt]
+    _check_weights(job, settings)
     log: dict[str, list[Any]] = {name: [] for name in LOGGED}
     frames = _logged(read(job.source.path, shard, job.decoder, watchdog.tick), log)
     pieces: dict[str, list[Arrays]] = defaultdict(list)
@@ -87,6 +90,13 @@ def _measure(job: Job, shard: Shard, settings: Settings) -> dict[str, Arrays]:
         "worker": {"device": np.array(device_for(settings).name)},
         **{group: concatenated(parts) for group, parts in pieces.items()},
     }
+
+
+def _check_weights(job: Job, settings: Settings) -> None:
+    for name, path in job.baselines:
+        in_use = weights.digests(detectors.get(name).weights, settings.weights)
+        if path and baseline.load(path).about.get("weights", in_use) != in_use:
+            raise UsageError(f"the {name} baseline was learnt with other weights: pass the same")
 
 
 def concatenated(parts: list[Arrays]) -> dict[str, np.ndarray]:

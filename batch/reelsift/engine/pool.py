@@ -169,4 +169,9 @@ def _call(work: Callable[[], Result]) -> Result:
 
 
 def _work_on(work: Callable[[Any], Any], items: Sequence[Any]) -> _Results:
-    return _Results([work(item) for item in items])
+    try:
+        return _Results([work(item) for item in items])
+    except (MemoryError, RuntimeError) as error:  # CuPy's is the first kind, and torch's the second
+        if isinstance(error, MemoryError) or "out of memory" in str(error):
+            raise ReelsiftError("a worker ran out of memory: resume with fewer --workers") from None
+        raise

@@ -6,13 +6,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 
 from reelsift import detectors
-from reelsift.detectors.baseline import Baseline
 from reelsift.engine.finishing import Measured, Part, finish_part
+from reelsift.engine.given import Given
 from reelsift.engine.measuring import Job, Receipt, measure_shard
 from reelsift.engine.pool import Crash, Task, packed
 from reelsift.engine.progress import Advance, stage
 from reelsift.engine.session import Session, Source
-from reelsift.engine.surveying import CRASHED, GROWING
+from reelsift.engine.surveying import CRASHED, changed
 from reelsift.engine.worker import leads
 from reelsift.errors import ReelsiftError
 from reelsift.store.catalog import Scan
@@ -30,24 +30,19 @@ _LEAST_WAIT_S, _MOST_WAIT_S = 2.0, 60.0
 Item = tuple[Job, Shard]
 
 
-def score(
-    session: Session, sources: Mapping[str, Source], presets: Mapping[str, Baseline | None]
-) -> None:
+def score(session: Session, sources: Mapping[str, Source], given: Given) -> None:
     """Run each of these recordings' wanted detectors."""
     if sources:
         session.prepare_workers()
         total_s = sum(session.catalog.recordings[key].duration_s for key in sources)
         with stage("Scanning", total_s) as advance:
-            _Scoring(
-                session, {name: b.id for name, b in presets.items() if b}, total_s, advance
-            ).run(sources)
+            _Scoring(session, given, total_s, advance).run(sources)
 
 
 class _Scoring:
-    def __init__(
-        self, session: Session, presets: dict[str, str], total_s: float, advance: Advance
-    ) -> None:
-        self.session, self.presets, self.advance = session, presets, advance
+    def __init__(self, session: Session, given: Given, total_s: float, advance: Advance) -> None:
+        self.session, self.given, self.advance = session, given, advance
+        self.presets = {name: preset.id for name, preset in given.presets.items() if preset}
         self.layout, self.catalog = session.folder.layout, session.catalog
         share_s = total_s / (_SHARDS_A_WORKER * session.pool.size)
         self.task_s = min(max(share_s, _SHORTEST_SHARD_S), _LONGEST_SHARD_S)
@@ -100,10 +95,7 @@ class _Scoring:
             result = Receipt(failure=CRASHED)
         self.advance(shard.duration_s, result.frames)
         if result.source_changed:
-            file = self.catalog.files[str(job.source.path)]
-            file.state, file.note = "growing", GROWING
-            if not job.source.path.exists():
-                file.state, file.note = "unreadable", "it vanished during the scan"
+            self.catalog.files[str(job.source.path)] = changed(job.source, job.recording_id)
             self.shards.pop(job, None)
         if job in self.shards:
             self.shards[job][shard.first_packet, shard.stop_packet] = result.failure
@@ -141,6 +133,7 @@ class _Scoring:
                 recording.scans[detector] = Scan(
                     part=name,
                     run_id=record.run_id,
+                    scoring=self.given.scoring[detector],
                     baseline_id=path.stem if path else None,
                     shape=job.shape,
                     decoder=job.decoder,

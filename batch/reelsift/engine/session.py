@@ -14,6 +14,7 @@ from reelsift.engine import worker
 from reelsift.engine.pool import Pool, open_pool
 from reelsift.engine.progress import say
 from reelsift.errors import ReelsiftError
+from reelsift.features import weights
 from reelsift.settings import Settings
 from reelsift.store.catalog import Catalog, File, Run, Stamp, Timing
 from reelsift.store.folder import Folder, writing
@@ -58,6 +59,10 @@ class Session:
                 sources.setdefault(file.recording_id, Source(Path(path), file.stamp))
         return sources
 
+    def readable(self) -> dict[str, Source]:
+        recordings = self.catalog.recordings
+        return {k: s for k, s in self.sources().items() if recordings[k].status != "unreadable"}
+
     def prepare_workers(self) -> None:
         """Check the weights and each worker's device, once, and say what is in use."""
         if self.record.devices:
@@ -94,12 +99,11 @@ def open_session(
 ) -> Iterator[Session]:
     check_sources(sources, output)
     found = list_files(sources)
+    models = (model for name in settings.detectors for model in detectors.get(name).weights)
+    used = weights.digests(models, settings.weights)
     try:
         with writing(output, kind) as folder, open_pool(settings) as pool:
-            models = (m for name in settings.detectors for m in detectors.get(name).weights)
-            record = new_run(
-                sources, output, settings.record(), {m.repository: m.sha256 for m in models}
-            )
+            record = new_run(sources, output, settings.record(), used)
             folder.catalog.runs.append(record)
             yield Session(settings, folder, pool, record, found)
     except OSError as error:

@@ -24,12 +24,22 @@ class Summary:
     other_files: dict[str, int]  # by state: skipped, growing, deferred
 
     @property
+    def left_for_later(self) -> int:
+        return self.other_files.get("growing", 0) + self.other_files.get("deferred", 0)
+
+    @property
     def exit_status(self) -> int:
         return INCOMPLETE if self.problems else 0
 
 
-def summarise(catalog: Catalog, paths: Iterable[str], deferred: Collection[str] = ()) -> Summary:
-    """`deferred` are recordings that were read only to learn from."""
+def summarise(
+    catalog: Catalog,
+    paths: Iterable[str],
+    detectors: Collection[str] = (),
+    deferred: Collection[str] = (),
+    lost: Iterable[tuple[str, str]] = (),
+) -> Summary:
+    """`deferred` are recordings that were read only to learn from; `lost` are paths and causes."""
     files = {path: catalog.files[path] for path in paths}
     held = {f.recording_id for f in files.values() if f.state == "video" and f.recording_id}
     keys = sorted(held - set(deferred), key=lambda key: catalog.recordings[key].path)
@@ -37,15 +47,16 @@ def summarise(catalog: Catalog, paths: Iterable[str], deferred: Collection[str] 
     others = Counter(f.state for f in files.values() if f.state not in ("video", "unreadable"))
     others.update(["deferred"] * len(deferred))
     problems = [(path, f.note or "") for path, f in files.items() if f.state == "unreadable"]
-    notes = []
+    problems, notes = [*problems, *lost], []
     scanned_s = unscanned_s = 0.0
     for recording in recordings:
         lost_s = sum(gap.end_s - gap.start_s for gap in recording.gaps if gap.lost)
-        if problem := _problem(catalog, recording):
+        is_unscored = any(name not in recording.scans for name in detectors)
+        if problem := _problem(recording, is_unscored):
             problems.append((recording.path, problem))
         elif recording.note:
             notes.append((recording.path, recording.note))
-        if problem and recording.status != "partial":
+        if is_unscored or recording.status == "unreadable":
             unscanned_s += recording.duration_s
         else:
             unscanned_s += lost_s
@@ -71,11 +82,11 @@ def _scanned_s(recording: Recording) -> float:
     )
 
 
-def _problem(catalog: Catalog, recording: Recording) -> str | None:
+def _problem(recording: Recording, is_unscored: bool) -> str | None:
     if recording.status == "unreadable":
         return f"unreadable: {recording.note}"
+    if is_unscored:
+        return recording.note or "not scanned"
     if recording.status == "partial":
         return ", ".join(dict.fromkeys(gap.reason for gap in recording.gaps if gap.lost))
-    if recording.status == "pending" and catalog.kind == "results":
-        return recording.note or "not scanned"
     return None

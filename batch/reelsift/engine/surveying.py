@@ -1,5 +1,6 @@
 """Stage one: hash and index each new file, and look at its view."""
 
+import os
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -7,9 +8,11 @@ from functools import partial
 from itertools import islice
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from reelsift.archive import views
 from reelsift.archive.listing import has_changed
-from reelsift.archive.timing import folder_timing, start_of
+from reelsift.archive.timing import start_of, timings
 from reelsift.engine.pool import Crash, Task, packed
 from reelsift.engine.progress import stage
 from reelsift.engine.session import Session, Source
@@ -82,11 +85,24 @@ def indexed(session: Session, keys: Iterable[str]) -> dict[str, Source]:
     return {k: s for k, s in session.sources().items() if k in keys and layout.index(k).exists()}
 
 
-def is_current(session: Session, path: str) -> bool:
-    """Whether the catalogue already describes this file as it is now."""
-    known = session.catalog.files.get(path)
-    stamp = session.found[path].stamp
-    return bool(known and known.state in ("video", "skipped") and known.stamp == stamp)
+def outdated(session: Session) -> list[str]:
+    """The files found that the catalogue does not describe as they are now, or not in full."""
+    catalog = session.catalog
+
+    def is_current(known: File | None, found: File) -> bool:
+        if not known or known.state not in ("video", "skipped") or known.stamp != found.stamp:
+            return False
+        held = catalog.recordings.get(known.recording_id or "")
+        return not held or bool(held.camera_id or held.view or held.status == "unreadable")
+
+    return [p for p, file in session.found.items() if not is_current(catalog.files.get(p), file)]
+
+
+def changed(source: Source, recording_id: str | None = None) -> File:
+    """The entry for a file that is no longer as it was listed."""
+    if os.access(source.path, os.F_OK):
+        return File("growing", source.stamp, recording_id, GROWING)
+    return File("unreadable", source.stamp, recording_id, "it vanished during the scan")
 
 
 def survey_file(layout: Layout, stall_s: float, errand: Errand) -> Survey:
@@ -99,7 +115,7 @@ def survey_file(layout: Layout, stall_s: float, errand: Errand) -> Survey:
             result = Survey(File("skipped", stamp, note=str(cause)))
         except Unreadable as cause:
             result = Survey(File("unreadable", stamp, note=str(cause)))
-    return Survey(File("growing", stamp, note=GROWING)) if has_changed(path, stamp) else result
+    return Survey(changed(errand.source)) if has_changed(path, stamp) else result
 
 
 def _examine(layout: Layout, errand: Errand, watchdog: Watchdog) -> Recording:
@@ -143,10 +159,12 @@ def _enter(session: Session, path: str, result: Survey) -> None:
     if file.state in ("growing", "unreadable") and path in catalog.files:
         file.recording_id = catalog.files[path].recording_id  # nothing supersedes it yet
     if file.state == "growing":
-        file.start_time = start_of(folder_timing(catalog, session.timing), path, None)
+        file.start_time = start_of(timings(catalog, session.timing)(path), path, None)
     catalog.files[path] = file
     if recording and file.recording_id:
         known = catalog.recordings.setdefault(file.recording_id, recording)
         if not known.camera_id:
             known.view = recording.view
             known.path = min(known.path, path)  # of copies, whichever worker was quicker
+            if not known.scans:  # an earlier attempt may have found it unreadable
+                catalog.recordings[file.recording_id] = replace(recording, path=known.path)

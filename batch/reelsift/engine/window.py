@@ -2,16 +2,17 @@
 
 from collections import defaultdict
 from datetime import datetime, timedelta
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
+from reelsift.archive.clock import Clock
 from reelsift.archive.names import family
-from reelsift.archive.timing import clock_of, folder_timing, start_of
+from reelsift.archive.timing import start_of, timings
 from reelsift.engine.pool import Crash, Task, packed
 from reelsift.engine.session import Session
 from reelsift.engine.worker import Watchdog
 from reelsift.errors import UsageError
-from reelsift.store.catalog import File
+from reelsift.store.catalog import File, Recording
 from reelsift.video.container import NotVideo, Probe, Unreadable, probe
 
 _UNKNOWN_SPAN_S = 86_400.0  # taken as the length of a file that does not state one
@@ -21,23 +22,35 @@ _DEFERRED = "outside the time asked for, so not read"
 
 
 class Window:
+    """The times are read in each camera's own zone."""
+
     def __init__(self, session: Session) -> None:
         self._session, settings = session, session.settings
-        self._timing = folder_timing(session.catalog, session.timing)
-        parse = clock_of(self._timing).parse
+        self._timing_of = timings(session.catalog, session.timing)
         self.is_open = not (settings.from_time or settings.to_time)
-        self._from = parse(settings.from_time) if settings.from_time else datetime.min
-        self._to = parse(settings.to_time) if settings.to_time else datetime.max
-        if self._from >= self._to:
-            raise UsageError("--from must be earlier than --to")
+        self._bounds = cache(self._parse)
+        for zone in (
+            set() if self.is_open else {self._timing_of(p).time_zone for p in session.found}
+        ):
+            self._bounds(zone)
 
-    def holds(self, start: datetime | None, span_s: float | None) -> bool:
+    def _parse(self, zone: str | None) -> tuple[datetime, datetime]:
+        settings, parse = self._session.settings, Clock(zone).parse
+        begin = parse(settings.from_time) if settings.from_time else datetime.min
+        end = parse(settings.to_time) if settings.to_time else datetime.max
+        if begin >= end:
+            raise UsageError("--from must be earlier than --to")
+        return begin, end
+
+    def holds(self, start: datetime | None, span_s: float | None, zone: str | None) -> bool:
         """A recording of unknown start may be in any window."""
-        if start is None:
-            return True
-        return (
-            start < self._to and start + timedelta(seconds=span_s or _UNKNOWN_SPAN_S) > self._from
+        begin, end = self._bounds(zone) if start else (datetime.min, datetime.max)
+        return not start or (
+            start < end and start + timedelta(0, span_s or _UNKNOWN_SPAN_S) > begin
         )
+
+    def holds_recording(self, recording: Recording) -> bool:
+        return self.holds(recording.start_time, recording.span_s, recording.time_zone)
 
     def select(self, paths: list[str]) -> list[str]:
         """Of these unread files, those to read now. The rest are entered as deferred."""
@@ -48,8 +61,8 @@ class Window:
 
         def done(path: str, header: Probe | Crash | None) -> None:
             if isinstance(header, Probe):
-                start = start_of(self._timing, path, header.created)
-                if not self.holds(start, header.duration_s):
+                start = start_of(timing := self._timing_of(path), path, header.created)
+                if not self.holds(start, header.duration_s, timing.time_zone):
                     stamp, known = session.found[path].stamp, catalog.files.get(path)
                     earlier = known.recording_id if known else None
                     outside[path] = File(

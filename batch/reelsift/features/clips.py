@@ -34,6 +34,7 @@ class Clip:
     host_colour: np.ndarray  # (n, height, width, 3) uint8
     device: Device
     weights: Path | None
+    enlargement: float = 1.0  # of each side, from the picture as recorded
     memo: dict[object, Any] = field(default_factory=dict)
 
     @cached_property
@@ -71,6 +72,7 @@ class _Picture(NamedTuple):
     time_s: float
     grey: np.ndarray
     colour: np.ndarray | None
+    recorded_pixels: int
 
 
 def cut(
@@ -95,6 +97,7 @@ def cut(
             host_colour=np.array(list(coloured.values()), np.uint8).reshape(-1, *shape, 3),
             device=device,
             weights=weights,
+            enlargement=math.sqrt(shape[0] * shape[1] / held[0].recorded_pixels),
         )
 
     for frame in frames:
@@ -103,9 +106,8 @@ def cut(
                 yield clip(slice(first, stop))
             held, first, stop = [], 0, 0
         new_slot = not held or _slot(frame.time_s) != _slot(held[-1].time_s)
-        held.append(
-            _Picture(frame.time_s, frame.grey(*shape), frame.rgb(*shape) if new_slot else None)
-        )
+        colour = frame.rgb(*shape) if new_slot else None
+        held.append(_Picture(frame.time_s, frame.grey(*shape), colour, frame.pixels))
         if frame.owned:
             first, stop = first if stop else len(held) - 1, len(held)
         end = first + CORE_FRAMES

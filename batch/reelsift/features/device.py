@@ -46,7 +46,7 @@ CPU = Device("cpu", "CPU", np)
 class Card:
     uuid: str
     name: str
-    memory_bytes: int
+    free_bytes: int
     capability: tuple[int, int]
     driver: str
 
@@ -90,7 +90,7 @@ def _card(handle: Any, capability: tuple[int, int] | None = None) -> Card:
     return Card(
         uuid=pynvml.nvmlDeviceGetUUID(handle),
         name=pynvml.nvmlDeviceGetName(handle),
-        memory_bytes=pynvml.nvmlDeviceGetMemoryInfo(handle).total,
+        free_bytes=pynvml.nvmlDeviceGetMemoryInfo(handle).free,
         capability=capability or pynvml.nvmlDeviceGetCudaComputeCapability(handle),
         driver=pynvml.nvmlSystemGetDriverVersion(),
     )

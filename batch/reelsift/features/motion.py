@@ -10,11 +10,12 @@ from reelsift_kernels.arrays import Array, array_module, to_host
 
 _POOL_S = 0.11  # either side of a frame: longer steadies gait and blurs an event's ends
 _REPEAT_S = 0.25  # a picture is taken to have been repeated for at most this long
+_REPEAT_SHARE = 0.2  # of the cells that changed lately: an encoder touches up a repeat in a few
 _SHORTEST_STEP_S = 1 / 240  # frames may share a timestamp
 _CHANGED = 9.0  # mean squared grey levels: below this a cell's change is noise, and costs no flow
 _MOVING_SHARE = 0.1  # of a cell's neighbourhood, for the cell to be described at all
 
-LEAD_IN_S = _POOL_S + _REPEAT_S
+LEAD_IN_S = _POOL_S + 2 * _REPEAT_S
 LEAD_OUT_S = _POOL_S
 
 
@@ -44,7 +45,8 @@ class Motion:
 def motion(clip: Clip) -> Motion:
     xp, time_s = clip.device.xp, clip.time_s
     changed = kernels.change(clip.grey) > _CHANGED
-    fresh = to_host(changed.any(axis=(1, 2)))
+    fresh = _fresh(to_host(changed.sum(axis=(1, 2))), time_s[1:])
+    changed &= xp.asarray(fresh)[:, None, None]
     # A recorder that repeats frames moves things by several frames' worth at the next fresh one.
     last_fresh_s = np.maximum.accumulate(np.where(np.r_[True, fresh], time_s, -np.inf))[:-1]
     step_s = np.maximum(np.minimum(time_s[1:] - last_fresh_s, _REPEAT_S), np.diff(time_s))
@@ -55,6 +57,13 @@ def motion(clip: Clip) -> Motion:
     stop = np.searchsorted(time_s[1:], time_s + _POOL_S, side="right")
     spans, weights = xp.asarray(np.stack([first, stop], axis=1)), xp.asarray(fresh, xp.float32)
     return Motion(histograms, weights, spans, kernels.pooled_share(histograms, spans, weights))
+
+
+def _fresh(changed: np.ndarray, time_s: np.ndarray) -> np.ndarray:
+    """Which frames are new pictures, going by how many of their cells changed."""
+    lately = np.searchsorted(time_s, time_s - _REPEAT_S)
+    most = [changed[first : last + 1].max() for last, first in enumerate(lately.tolist())]
+    return changed > _REPEAT_SHARE * np.array(most)
 
 
 def activity(clip: Clip) -> np.ndarray:

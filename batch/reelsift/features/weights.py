@@ -4,6 +4,7 @@ import hashlib
 import logging
 import shutil
 import sys
+from collections.abc import Iterable
 from contextlib import redirect_stdout
 from dataclasses import dataclass
 from functools import cache
@@ -71,6 +72,11 @@ def locate(weights: Weights, folder: Path | None) -> Path:
     return path
 
 
+def digests(models: Iterable[Weights], folder: Path | None) -> dict[str, str]:
+    return {model.repository: digest(model, folder) for model in models}
+
+
+@cache
 def digest(weights: Weights, folder: Path | None) -> str:
     """A SHA-256 of the weights in use: the same for the same tensors, from whichever file."""
     if isinstance(weights, Pinned):

@@ -78,7 +78,7 @@ def _check_outputs(layout: Layout, catalog: Catalog) -> Iterator[str]:
     for name, output in sorted(catalog.outputs.items()):
         if actual.get(present.get(name, "")) == output.sha256:
             continue
-        if (layout.staging / output.sha256).exists():
+        if name in catalog.moves and (layout.staging / catalog.moves[name]).exists():
             yield f"result not yet in place (finish the interrupted scan): {name}"
         else:
             yield f"result {'changed' if name in present else 'missing'}: {name}"

@@ -57,6 +57,7 @@ class Scan(Record):
 
     part: str  # the name of the files in `frames` and `maps` that hold its rows
     run_id: str
+    scoring: str  # where its baseline came from
     baseline_id: str | None
     shape: tuple[int, int]
     decoder: str
@@ -144,6 +145,7 @@ class Catalog(Record):
     # What each part holds on disk: the camera name in each recording's rows.
     parts: dict[str, dict[str, str]] = {}
     outputs: dict[str, Output] = {}  # by path within the folder
+    moves: dict[str, str] = {}  # the staged file for each path that the last commit changed
 
     def camera_name(self, recording: Recording) -> str | None:
         return None if recording.camera_id is None else self.cameras[recording.camera_id].name

@@ -26,7 +26,7 @@ from reelsift.store.derived import derive
 from reelsift.store.files import sha256, sync_folder, whole_file
 from reelsift.store.layout import OWN_FOLDERS, OWN_NAMES, Layout, encode_catalog, part_name
 from reelsift.store.schemas import BY_FRAME, SCHEMAS
-from reelsift.store.staging import stage_bytes, stage_table
+from reelsift.store.staging import Staged, stage_bytes, stage_table
 
 _ROWS_AT_A_TIME = 4096
 
@@ -37,18 +37,18 @@ class Folder:
     def __init__(self, layout: Layout, catalog: Catalog) -> None:
         self.layout = layout
         self.catalog = catalog
-        self._added: dict[str, str] = {}
+        self._added: dict[str, Staged] = {}
 
-    def add(self, name: str, staged_sha256: str) -> None:
-        self._added[name] = staged_sha256
+    def add(self, name: str, staged: Staged) -> None:
+        self._added[name] = staged
 
     def retire(self, recording_id: str) -> None:
         """Take a recording's scans out of the tables. The next commit moves the rows aside."""
         recording = self.catalog.recordings[recording_id]
         if recording.scans:
             record = json.dumps(msgspec.to_builtins(recording), indent=1).encode()
-            digest = stage_bytes(self.layout, record)
-            self.add(f"superseded/recordings/{recording_id}-{digest[:8]}.json", digest)
+            staged = stage_bytes(self.layout, record)
+            self.add(f"superseded/recordings/{recording_id}-{staged.sha256[:8]}.json", staged)
             recording.scans, recording.gaps, recording.frame_count = {}, [], None
             recording.status = "pending"
 
@@ -62,7 +62,8 @@ class Folder:
             for table, rows in derive(catalog).items():
                 self.add(part_name(table, table), stage_table(layout, table, [rows]))
         run_id = catalog.runs[-1].run_id if catalog.runs else ""
-        for name, digest in self._added.items():
+        catalog.moves = {name: staged.name for name, staged in self._added.items()}
+        for name, (_, digest) in self._added.items():
             if name not in catalog.outputs or catalog.outputs[name].sha256 != digest:
                 catalog.outputs[name] = Output(digest, run_id)
         if self._added:
@@ -70,7 +71,7 @@ class Folder:
         with whole_file(layout.catalog) as file:
             file.write(encode_catalog(catalog))
         sync_folder(layout.root)
-        _publish(layout, self._added)
+        _publish(layout, catalog.moves)
         self._added = {}
 
     def clear_work(self) -> None:
@@ -102,7 +103,7 @@ class Folder:
     def _intact(self, name: str) -> Path:
         """A part's file, checked, because rewriting it would hide a change from `verify`."""
         if name in self._added:
-            return self.layout.staging / self._added[name]
+            return self.layout.staging / self._added[name].name
         path = self.layout.root / name
         if not path.is_file() or sha256(path) != self.catalog.outputs[name].sha256:
             raise ReelsiftError(f"{path} has changed: restore it, or scan into a new folder")
@@ -122,7 +123,7 @@ def writing(root: Path, kind: Literal["results", "baseline"]) -> Iterator[Folder
         catalog = Catalog(kind) if is_new else layout.read_catalog()
         if catalog.kind != kind:
             raise UsageError(f"{root} is a {catalog.kind} folder: give -o another")
-        _publish(layout, {name: output.sha256 for name, output in catalog.outputs.items()})
+        _publish(layout, catalog.moves)
         shutil.rmtree(layout.staging, ignore_errors=True)
         for partial in root.glob(".*.partial"):
             partial.unlink()
@@ -145,19 +146,13 @@ def claim(root: Path) -> Layout:
     return layout
 
 
-def _publish(layout: Layout, files: dict[str, str]) -> None:
-    """Move into place those of the files that are staged, the `recordings` table last."""
+def _publish(layout: Layout, moves: dict[str, str]) -> None:
+    """Make those of the moves that are still to be made, the `recordings` table last."""
     rank = {table: place for place, table in enumerate(SCHEMAS)}
-    staged = {path.name for path in layout.staging.glob("*")}
-    names = [name for name, digest in files.items() if digest in staged]
-    names.sort(key=lambda name: rank.get(name.partition("/")[0], -1))
-    last_use = {files[name]: name for name in names}
-    for name in names:
-        source, target = layout.staging / files[name], layout.root / name
-        target.parent.mkdir(parents=True, exist_ok=True)
-        if last_use[files[name]] != name:  # empty tables are all the same bytes
-            source = Path(shutil.copyfile(source, layout.staging / "copy"))
-        source.replace(target)
+    names = [name for name, staged in moves.items() if (layout.staging / staged).exists()]
+    for name in sorted(names, key=lambda name: rank.get(name.partition("/")[0], -1)):
+        (layout.root / name).parent.mkdir(parents=True, exist_ok=True)
+        (layout.staging / moves[name]).replace(layout.root / name)
     for parent in {(layout.root / name).parent for name in names}:
         sync_folder(parent)
 

@@ -45,7 +45,7 @@ class Layout:
 
     @property
     def staging(self) -> Path:
-        """Finished files that wait to be committed, each named by its hash."""
+        """Finished files that wait to be committed."""
         return self.work / "staged"
 
     def baseline(self, baseline_id: str) -> Path:

@@ -1,7 +1,8 @@
-"""Finished files that wait, under their hash, for the process with the lock to commit them."""
+"""Finished files that wait for the process with the lock to commit them."""
 
 import uuid
 from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -17,16 +18,20 @@ _ENCODINGS = {
 }
 
 
-def stage_bytes(layout: Layout, content: bytes) -> str:
-    """Returns the file's SHA-256."""
+class Staged(NamedTuple):
+    name: str  # in the staging folder
+    sha256: str
+
+
+def stage_bytes(layout: Layout, content: bytes) -> Staged:
     name = uuid.uuid4().hex
     with whole_file(layout.staging / name) as file:
         file.write(content)
-    return _name_by_hash(layout, name)
+    return _staged(layout, name)
 
 
-def stage_table(layout: Layout, table: str, pieces: Iterable[pa.Table]) -> str:
-    """Write rows as Parquet, a bounded number at a time. Returns the file's SHA-256."""
+def stage_table(layout: Layout, table: str, pieces: Iterable[pa.Table]) -> Staged:
+    """Write rows as Parquet, a bounded number at a time."""
     schema, name = SCHEMAS[table], uuid.uuid4().hex
     encodings = {column: _ENCODINGS[column] for column in schema.names if column in _ENCODINGS}
     repetitive = [column for column in schema.names if column not in encodings]
@@ -43,7 +48,7 @@ def stage_table(layout: Layout, table: str, pieces: Iterable[pa.Table]) -> str:
     ):
         for group in _groups(pieces):
             writer.write_table(group.select(schema.names).cast(schema))
-    return _name_by_hash(layout, name)
+    return _staged(layout, name)
 
 
 def _groups(pieces: Iterable[pa.Table]) -> Iterator[pa.Table]:
@@ -58,7 +63,5 @@ def _groups(pieces: Iterable[pa.Table]) -> Iterator[pa.Table]:
         yield pa.concat_tables(held)
 
 
-def _name_by_hash(layout: Layout, name: str) -> str:
-    digest = sha256(layout.staging / name)
-    (layout.staging / name).replace(layout.staging / digest)
-    return digest
+def _staged(layout: Layout, name: str) -> Staged:
+    return Staged(name, sha256(layout.staging / name))

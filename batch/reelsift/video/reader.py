@@ -40,6 +40,11 @@ class Frame:
     _picture: av.VideoFrame = field(repr=False)
     _scaler: Scaler = field(repr=False)
 
+    @property
+    def pixels(self) -> int:
+        """As recorded."""
+        return self._picture.width * self._picture.height
+
     def grey(self, height: int, width: int) -> NDArray[np.uint8]:
         """(H, W), full range."""
         return self._scaler.grey(self._picture, height, width)

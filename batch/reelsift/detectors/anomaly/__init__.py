@@ -4,6 +4,8 @@ Each channel describes cells in its own way and has its own bank of normal sampl
 threshold. A frame's score is that of its strangest channel, which is also the reason given.
 """
 
+from dataclasses import replace
+
 import numpy as np
 
 from reelsift.detectors.anomaly import bank, channels
@@ -15,12 +17,15 @@ from reelsift.features.clips import Clip
 
 
 def sample(clip: Clip) -> Arrays:
-    return _joined({c.name: bank.keep(c.sample(clip), clip) for c in CHANNELS})
+    return _joined({c.name: bank.sample(c, clip) for c in CHANNELS})
 
 
 def fit(lesson: Lesson) -> Arrays:
     return _joined(
-        {c.name: bank.fit(c, [_part(s, c) for s in lesson.samples], lesson) for c in CHANNELS}
+        {
+            c.name: bank.fit(c, replace(lesson, samples=[_part(s, c) for s in lesson.samples]))
+            for c in CHANNELS
+        }
     )
 
 

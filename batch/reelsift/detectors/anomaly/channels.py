@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from reelsift.detectors.cells import Adapt, Cells, Embed, Grid
 from reelsift.detectors.contract import Arrays
 from reelsift.features import appearance
 from reelsift.features.clips import Clip
@@ -12,8 +13,6 @@ from reelsift.features.motion import motion
 from reelsift_kernels.arrays import Array, array_module
 from reelsift_kernels.motion import CHANNELS as HISTOGRAM_CHANNELS
 from reelsift_kernels.motion import MOVING, SPEED_BINS, shift_speeds
-
-Grid = tuple[int, int]
 
 _SAMPLE_STEP_S = 0.2  # frames closer than this pool the same flow, and teach nothing new
 _SPEED_EMPHASIS = 1 + 0.5 * np.arange(SPEED_BINS, dtype=np.float32)  # slow crowds are no news
@@ -23,27 +22,19 @@ _WHITENING_RIDGE = 0.1  # of the mean variance, so that faint directions are not
 
 
 @dataclass(frozen=True)
-class Cells:
-    """The moving cells of some frames of a clip."""
-
-    frames: np.ndarray  # (m,) on the host
-    at: Array  # (n, 3) a position in `frames`, a row and a column
-    features: Array  # (n, d)
-
-
-@dataclass(frozen=True)
 class Channel:
     name: str
     sample: Callable[[Clip], Cells]
     # The cells to score, and for each core frame the position in their `frames` that serves it.
     observe: Callable[[Clip], tuple[Cells, np.ndarray]]
-    # From (n, 2) rows and columns and their features: how to `embed` them, on the host.
-    adapt: Callable[[np.ndarray, np.ndarray, Grid], Arrays]
-    embed: Callable[[Array, Array, Arrays], Array]
+    adapt: Adapt
+    embed: Embed
     least_floor: float  # distances below this are ordinary, however uniform the footage
     # Whether it counts for little until it nears its threshold, so that its noise does not bury
     # the weak events of a better channel.
     second_opinion: bool
+    # Its scores are divided by this where the picture is softer or sharper than the baseline's.
+    doubt_at_other_size: float = 1.0
     # Features that stand in for normal where too little moves. Without them the channel is off.
     prior: np.ndarray | None = None
 
@@ -114,5 +105,6 @@ APPEARANCE = Channel(
     embed=_embed_looks,
     least_floor=0.3,
     second_opinion=True,
+    doubt_at_other_size=3.0,
 )
 CHANNELS = (MOTION, APPEARANCE)

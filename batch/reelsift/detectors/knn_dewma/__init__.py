@@ -2,16 +2,16 @@
 
 import numpy as np
 
+from reelsift.detectors.cells import grid_of
 from reelsift.detectors.contract import Arrays, Detector, Learning, Measured, Scored
 from reelsift.detectors.knn_dewma import chart, model, stacks
 from reelsift.detectors.peaks import peaks_and_boxes
 from reelsift.features import weights
 from reelsift.features.clips import Clip
-from reelsift_kernels.flow import CELL
 
 
 def measure(clip: Clip, learnt: Arrays) -> Measured:
-    grid = clip.host_grey.shape[1] // CELL, clip.host_grey.shape[2] // CELL
+    grid = grid_of(clip.host_grey.shape)
     frames, serving = np.unique(stacks.serving(clip), return_inverse=True)
     parts = [model.measure(cells, grid, learnt) for cells in stacks.describe(clip, frames)]
     distance, maps = (np.concatenate(part) for part in zip(*parts, strict=True))

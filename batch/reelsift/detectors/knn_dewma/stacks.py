@@ -5,8 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from reelsift.detectors.anomaly import bank
-from reelsift.detectors.anomaly.channels import Cells
+from reelsift.detectors.cells import Cells, keep
 from reelsift.detectors.contract import Arrays
 from reelsift.features import motion, weights
 from reelsift.features.clips import Clip
@@ -58,7 +57,7 @@ def sample(clip: Clip) -> Arrays:
     steps = math.ceil(cells_a_frame / _SAMPLE_CELLS_PER_S / _SAMPLE_STEP_S)
     frames = clip.spaced(max(steps, 1) * _SAMPLE_STEP_S)
     frames = frames[_stacks(clip)[frames, 2] >= 0]
-    parts = [bank.keep(cells, clip) for cells in describe(clip, frames)]
+    parts = [keep(cells, clip) for cells in describe(clip, frames)]
     for number, part in enumerate(parts):
         part["at"][:, 0] += number * _PART
     return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}

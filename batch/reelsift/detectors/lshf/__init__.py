@@ -4,6 +4,7 @@ import numpy as np
 
 from reelsift.detectors.anomaly import bank
 from reelsift.detectors.anomaly.channels import MOTION
+from reelsift.detectors.cells import keep
 from reelsift.detectors.contract import Arrays, Detector, Learning, Measured, Scored
 from reelsift.detectors.lshf import filters, online
 from reelsift.detectors.peaks import peaks_and_boxes
@@ -12,7 +13,7 @@ from reelsift.features.clips import Clip
 
 
 def sample(clip: Clip) -> Arrays:
-    return bank.keep(MOTION.sample(clip), clip)
+    return keep(MOTION.sample(clip), clip)
 
 
 def measure(clip: Clip, learnt: Arrays) -> Measured:

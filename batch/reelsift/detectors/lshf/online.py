@@ -8,15 +8,15 @@ import numpy as np
 
 from reelsift.detectors.anomaly import bank
 from reelsift.detectors.anomaly.channels import MOTION
+from reelsift.detectors.cells import end_to_end
 from reelsift.detectors.contract import Arrays, Lesson
-from reelsift.detectors.lshf import filters
 from reelsift_kernels import lsh
 from reelsift_kernels.arrays import to_host
 from reelsift_kernels.neighbours import distances, nearest
 
-MOST_FILTERS = MOST_CANDIDATES = 2 * filters.FILTERS
+MOST_FILTERS = MOST_CANDIDATES = 2 * bank.FILTERS
 # Counted in cells seen, not in time, so that a still night forgets nothing of the day.
-_HALF_LIFE_CELLS = filters.POOL
+_HALF_LIFE_CELLS = bank.POOL
 _LIGHTEST = 0.1  # of one cell's weight: lower remembers rare behaviour for longer
 _SIGHTINGS = 3  # fewer follow a change sooner, and absorb an event that happens to repeat
 _SHORTEST_SPELL_S, _MOST_SPELLS = 10.0, 16  # of footage: a whole one lies between two sightings
@@ -29,11 +29,11 @@ _CANDIDATE = "candidate."
 def update(old: Arrays, lesson: Lesson) -> Arrays:
     if not any(len(part["at"]) for part in lesson.samples):
         return old
-    xp, sample = lesson.device.xp, bank._end_to_end(lesson.samples)
+    xp, sample = lesson.device.xp, end_to_end(lesson.samples)
     rng = np.random.default_rng(0)
-    drawn = rng.choice(len(sample.at), min(len(sample.at), filters.POOL), replace=False)
+    drawn = rng.choice(len(sample.at), min(len(sample.at), bank.POOL), replace=False)
     at, features = sample.at[drawn], xp.asarray(sample.features[drawn], xp.float32)
-    points, known = MOTION.embed(xp.asarray(at[:, 1:]), features, old), filters.load(old, xp)
+    points, known = MOTION.embed(xp.asarray(at[:, 1:]), features, old), bank.filters_of(old, xp)
     response, which = map(to_host, lsh.responses(points, known, float(old["least_radius"])))
     cells = {
         "codes": to_host(lsh.hash_codes(points, known.planes)),

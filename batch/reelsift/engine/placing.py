@@ -1,0 +1,56 @@
+"""Give this run's recordings their cameras and wall-clock starts, or take them back to rescan."""
+
+from reelsift.archive import cameras
+from reelsift.archive.timing import set_starts
+from reelsift.engine.given import Given
+from reelsift.engine.session import Session
+from reelsift.engine.surveying import outdated, survey
+from reelsift.engine.window import Window
+
+
+def place(session: Session, given: Given | None) -> None:
+    catalog, name = session.catalog, session.settings.camera
+    fixed = given.serving(catalog) if given else None
+    # Recordings that a run without --baseline grouped must now be matched against it.
+    strays = {
+        key: camera_id
+        for key in (session.readable() if given and given.learners and fixed else ())
+        if (camera_id := catalog.recordings[key].camera_id) and camera_id not in (fixed or ())
+    }
+    for key in strays:
+        catalog.recordings[key].camera_id = None
+    survey(session, [path for path in outdated(session) if _state(session, path) == "video"])
+
+    inputs = list(session.readable())
+    if name:
+        cameras.assign(catalog, inputs, name, fixed)
+    else:
+        cameras.group(catalog, [k for k in inputs if not catalog.recordings[k].camera_id], fixed)
+    for key, camera_id in strays.items():
+        catalog.recordings[key].camera_id = catalog.recordings[key].camera_id or camera_id
+    set_starts(catalog, session.sources(), session.timing)
+
+
+def forget_scans(session: Session, given: Given, window: Window) -> None:
+    """For --rescan: the inputs are placed and scored as if they were new."""
+    catalog, settings = session.catalog, session.settings
+    asked = (session.record.sources, settings.from_time, settings.to_time, settings.camera)
+    if catalog.rescanning == (key := repr((asked, given.scoring, sorted(given.baseline_ids)))):
+        return  # this very command was interrupted, and is resuming
+    catalog.rescanning, touched = key, set()
+    for key in session.sources():
+        if window.holds_recording(recording := catalog.recordings[key]):
+            session.folder.retire(key)
+            touched.add(recording.camera_id)
+            recording.camera_id, recording.wanted, recording.status = None, [], "pending"
+    # A camera learns again only from all its footage: one clip must not replace its normal.
+    present = {file.recording_id for file in catalog.files.values() if file.state == "video"}
+    others = {r.camera_id for key, r in catalog.recordings.items() if r.scans and key in present}
+    for camera_id, camera in catalog.cameras.items():
+        for name in given.learners if camera_id in touched else ():
+            if camera_id not in others or catalog.scoring.get(name) != given.scoring[name]:
+                camera.baselines.pop(name, None)
+
+
+def _state(session: Session, path: str) -> str | None:
+    return file.state if (file := session.catalog.files.get(path)) else None
