@@ -26,7 +26,8 @@ Curves = dict[tuple[str, int], list[Epoch]]  # by what was fitted, and its part
 
 _PARTS = 4
 _DROPOUT = 0.5
-_HEAD_RATE, _TAIL_RATE = 3e-4, 1e-5  # higher, and the first epoch is already overfitted
+_MIXED = 4  # moments averaged in training: a label is true of the clip, not of its every moment
+_HEAD_RATE, _TAIL_RATE = 1e-4, 1e-5  # higher, and the first epoch is already overfitted
 _SPREAD_FLOOR = 0.1  # of the mean spread, so that rarely active features are not blown up
 _VOTE_PULL = 0.01  # towards equal votes: lower follows the luck of a few held-out clips
 
@@ -56,6 +57,12 @@ class _Rows:
     def within(self, clips: np.ndarray, augmented: bool) -> Tensor:
         wanted = torch.isin(self.owner, torch.tensor(clips)) & (self.plain | augmented)
         return wanted.nonzero()[:, 0]
+
+    def with_others(self, rows: Tensor) -> Tensor:
+        """(rows, _MIXED): each row, and others of its clip at random."""
+        counts, owner = self.owner.bincount(), self.owner[rows, None]
+        others = (torch.rand(len(rows), _MIXED - 1) * counts[owner]).long()
+        return torch.cat([rows[:, None], (counts.cumsum(0) - counts)[owner] + others], dim=1)
 
     def clip_means(self, logits_of: Callable[[Tensor], Tensor], clips: np.ndarray) -> Tensor:
         """These clips' (clips, ...) mean logits over their plain moments."""
@@ -150,14 +157,17 @@ def _fit_part(
     spread += _SPREAD_FLOOR * spread.mean() + 1e-6
     standard = (pooled - mean) / spread
     head = {
-        "hidden": torch.randn(1, FEATURES, units) / FEATURES**0.5 / 2,
+        "hidden": torch.randn(1, FEATURES, units)
+        / FEATURES**0.5
+        / 20,  # small, as random weights stay on as noise
         "bias": torch.zeros(1, 1, units),
-        "output": torch.randn(1, units) / units,
+        "output": torch.randn(1, units).sign() / units**0.5,
         "offset": torch.zeros(1),
     }
 
     def logits_of(at: Tensor, dropout: float) -> Tensor:
-        return network.logits(head, standard[at], dropout)[:, 0]
+        features = standard[rows.with_others(at)].mean(1) if dropout else standard[at]
+        return network.logits(head, features, dropout)[:, 0]
 
     epochs = rows.descend(list(head.values()), logits_of, split, _HEAD_RATE)
     head["hidden"] /= spread[..., None]
