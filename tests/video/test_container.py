@@ -113,3 +113,10 @@ def test_too_many_packets_are_refused(awkward, monkeypatch):
     monkeypatch.setattr(demux, "MAX_PACKETS", 100)
     with pytest.raises(Unreadable, match="100 packets"):
         build_index(awkward("h264.ts")[0])
+
+
+def test_tags_that_are_not_utf8_do_not_make_a_file_unreadable(awkward, write):
+    content = awkward("h264_plain.mp4")[0].read_bytes()
+    assert b"VideoHandler" in content
+    spoilt = write("tags.mp4", content.replace(b"VideoHandler", b"Vid\xe9oH\xe4ndler"))
+    assert probe(spoilt).duration_s == pytest.approx(10)

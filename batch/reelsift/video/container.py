@@ -42,6 +42,8 @@ _OPTIONS = {
     # Makes AVI follow its index, which keeps the times right after a hole.
     "fflags": "+sortdts",
 }
+# Recorders write tags in any encoding. PyAV 19, which needs Python 3.12, allows that unasked.
+_LENIENT_TAGS: dict[str, Any] = {"metadata_errors": "replace"} if av.__version__ < "19" else {}
 _BUFFER_BYTES = 1 << 16
 # Some cameras put two or three JPEGs in one photograph; more in a row are Motion JPEG.
 _MJPEG_PICTURES = 4
@@ -154,7 +156,7 @@ def open_video(path: Path, source: Source) -> Iterator[Video]:
             format=forced_format,
             container_options=_OPTIONS,
             buffer_size=_BUFFER_BYTES,
-            metadata_errors="replace",
+            **_LENIENT_TAGS,
         )
     except (av.FFmpegError, EOFError) as error:
         cause = "no video stream, or the container's header or index is damaged"
