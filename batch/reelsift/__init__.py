@@ -13,8 +13,9 @@ from reelsift.errors import ReelsiftError, UsageError
 if TYPE_CHECKING:
     from reelsift.engine.summary import Summary
     from reelsift.results.tables import Results
+    from reelsift.training.run import Trained
 
-__all__ = ["ReelsiftError", "UsageError", "fit", "open", "scan"]
+__all__ = ["ReelsiftError", "UsageError", "fit", "open", "scan", "train"]
 
 PathLike = str | os.PathLike[str]
 
@@ -43,6 +44,16 @@ def fit(paths: PathLike | Iterable[PathLike], output: PathLike, **settings: Any)
     from reelsift.engine import verbs
 
     return verbs.fit(_sources(paths), absolute(output), checked)
+
+
+def train(paths: PathLike | Iterable[PathLike], output: PathLike, **options: Any) -> "Trained":
+    """Teach `violence` from a CSV, or from a folder of violent clips and one of others.
+
+    The options are `fine_tune`, `weights` and `device`.
+    """
+    from reelsift.training import run
+
+    return run.train(_sources(paths), Path(output), **options)
 
 
 def open(results: PathLike) -> "Results":

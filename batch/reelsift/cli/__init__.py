@@ -31,7 +31,9 @@ def main() -> NoReturn:
     except typer.TyperException as error:
         _fail(f"{error.format_message()} See --help.", error.exit_code)
     if status == _INTERRUPTED:
-        _fail("interrupted: finished work is kept, and the same command resumes", status)
+        _fail(
+            "interrupted. A scan keeps its finished work, and the same command resumes it", status
+        )
     sys.exit(status)
 
 

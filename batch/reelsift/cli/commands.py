@@ -10,6 +10,7 @@ import reelsift
 from reelsift.cli import reports
 from reelsift.cli.options import given, with_settings
 from reelsift.cli.printing import Format, print_columns, print_tables, printable
+from reelsift.cli.train import train
 
 app = typer.Typer(
     help="Scan archives of surveillance footage for unusual events.",
@@ -172,6 +173,9 @@ def verify(
 def rename(results: ResultsFolder, old: str, new: str) -> None:
     """Correct a camera's name, without scanning again."""
     reelsift.open(results).rename_camera(old, new)
+
+
+app.command()(train)
 
 
 @app.command("weights")

@@ -5,6 +5,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
+import reelsift
 from reelsift.cli.printing import print_columns, printable
 
 
@@ -28,7 +29,7 @@ def train(
     """Teach the 'violence' detector from labelled clips, for 'scan --model FILE'."""
     from reelsift.training import run
 
-    trained = run.train(sources, output, fine_tune=fine_tune, weights=weights, device=device)
+    trained = reelsift.train(sources, output, fine_tune=fine_tune, weights=weights, device=device)
 
     def row(name: str, figures: run.Figures, vote: str) -> list[Any]:
         shares = (figures.accuracy, figures.auc, figures.sensitivity, figures.specificity)
