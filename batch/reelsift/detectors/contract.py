@@ -54,8 +54,8 @@ class Learning:
 class Detector:
     """`measure` sees pixels but has no memory beyond its leads; `finish` has no pixels.
 
-    Both are given what `fit` learnt, or the preset. `finish` is given the columns and times of one whole
-    stretch between gaps, which may be a single frame.
+    Both are given what `fit` learnt, or the preset. `finish` is given the columns and times of
+    one whole stretch between gaps, which may be a single frame.
     """
 
     name: str
