@@ -23,6 +23,12 @@ def test_what_recurs_all_day_is_normal_but_in_one_minute_is_an_event():
     assert calibration.without_events(scores, 86_400, 0.3, 6).max() == 9
 
 
+def test_a_run_that_barely_passes_for_an_outlier_stays_in_the_calibration():
+    scores = np.r_[np.ones(50), 3.5, 4, np.ones(50), 3.5, 9, 3.5, np.ones(50)]
+    kept = calibration.without_events(scores, 600, 0.3, 6, clear=1.8)
+    assert kept[kept > 1].tolist() == [3.5, 4]
+
+
 def test_folds_are_long_blocks_of_equal_weight():
     fold = calibration.folds(np.r_[np.ones(400), np.full(100, 4)])
     assert np.count_nonzero(np.diff(fold)) == 7

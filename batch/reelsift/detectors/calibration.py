@@ -17,16 +17,22 @@ def folds(weights: np.ndarray) -> np.ndarray:
     return fold
 
 
-def without_events(scores: np.ndarray, footage_s: float, least: float, most: float) -> np.ndarray:
+def without_events(
+    scores: np.ndarray, footage_s: float, least: float, most: float, clear: float = 1.0
+) -> np.ndarray:
     """Scores of unlabelled footage, less the outliers that are taken to be its events.
 
     `least` is an upper quartile to assume at least, and past `most` any score is an outlier. A few
     clips may be mostly events, but what recurs all day is that camera's normal, however strange.
+    In long footage a run of outliers must peak `clear` times higher still, or it is only the tail
+    of what is normal.
     """
     outlier = min(_OUTLIER_FACTOR * max(float(np.quantile(scores, 0.75)), least), most)
     eventful_share = min((_EVENTFUL_S / footage_s) ** 0.5, 0.5)
-    kept: np.ndarray = scores[scores <= max(outlier, np.quantile(scores, 1 - eventful_share))]
-    return kept
+    level = max(outlier, float(np.quantile(scores, 1 - eventful_share)))
+    peak = max(level, outlier * clear ** (1 - 2 * eventful_share))
+    runs = np.cumsum(scores <= level)
+    return scores[(scores <= level) | ~np.isin(runs, runs[scores > peak])]
 
 
 def kde_quantile(values: np.ndarray, quantile: float) -> float:

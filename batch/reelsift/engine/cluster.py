@@ -32,9 +32,6 @@ _CONFIG = {
     "distributed.worker.memory.spill": False,
     "distributed.worker.memory.pause": False,
     "distributed.worker.profile.enabled": False,
-    # Dask has malloc return memory at once, so each large temporary array would fault in anew.
-    "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": 256 << 20,
-    "distributed.nanny.pre-spawn-environ.MALLOC_MMAP_THRESHOLD_": 32 << 20,
 }
 # Ctrl-C reaches the whole process group, but only the command should act on it.
 _PRELOAD = "import signal; signal.signal(signal.SIGINT, signal.SIG_IGN)\n"

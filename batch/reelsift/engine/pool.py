@@ -1,5 +1,7 @@
 """A sliding window of tasks over Dask's workers. Only this and `cluster` know Dask."""
 
+import ctypes
+import platform
 import queue
 import time
 from collections import deque
@@ -7,7 +9,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from typing import Any, Generic, TypeVar
 
 from distributed import Client, Future, KilledWorker
@@ -164,11 +166,21 @@ def packed(
         yield pack
 
 
+@cache
+def _keep_freed_memory() -> None:
+    """Dask has glibc return memory at once, so every temporary array would fault in anew."""
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, mmap_threshold = -1, -3
+        ctypes.CDLL(None).mallopt(trim_threshold, 256 << 20)
+        ctypes.CDLL(None).mallopt(mmap_threshold, 32 << 20)
+
+
 def _call(work: Callable[[], Result]) -> Result:
     return work()
 
 
 def _work_on(work: Callable[[Any], Any], items: Sequence[Any]) -> _Results:
+    _keep_freed_memory()
     try:
         return _Results([work(item) for item in items])
     except (MemoryError, RuntimeError) as error:  # CuPy's is the first kind, and torch's the second

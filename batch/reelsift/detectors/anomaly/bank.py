@@ -32,6 +32,7 @@ _SOFTENING = 0.3  # floors added before taking logarithms, so that 0 has one
 _THRESHOLD_QUANTILE = 0.995
 _LEAST_THRESHOLD = 0.6  # floors
 _PLAINLY_STRANGE = 6.0  # floors: in unlabelled footage an outlier, however common such peaks are
+_CLEAR = 1.8  # lower takes a motorway's lorries for events, and higher learns weak events as normal
 
 
 def sample(channel: Channel, clip: Clip) -> Arrays:
@@ -80,7 +81,9 @@ def smoothed(peaks: np.ndarray, time_s: np.ndarray) -> np.ndarray:
 
 def threshold(scores: np.ndarray, lesson: Lesson) -> float:
     if not lesson.known_normal:
-        scores = calibration.without_events(scores, lesson.footage_s, _SOFTENING, _PLAINLY_STRANGE)
+        scores = calibration.without_events(
+            scores, lesson.footage_s, _SOFTENING, _PLAINLY_STRANGE, _CLEAR
+        )
     level = calibration.kde_quantile(np.log1p(scores / _SOFTENING), _THRESHOLD_QUANTILE)
     return max(float(np.expm1(level)) * _SOFTENING, _LEAST_THRESHOLD)
 
