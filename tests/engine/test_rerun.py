@@ -6,10 +6,12 @@ from datetime import datetime
 
 import pyarrow.parquet as pq
 import pytest
+from safetensors.numpy import save_file
 
+import alexnet_stand_in
 import reelsift
 from driving import assert_same_tables, by_name
-from footage import write_clip
+from footage import WEIGHTS, write_clip
 from reelsift import UsageError, demo
 from reelsift.detectors.baseline import load
 from reelsift.engine import pool, verbs
@@ -76,6 +78,20 @@ def test_other_scoring_is_named_and_needs_rescan(
     with pytest.raises(UsageError, match=r"baseline b\w+, which --baseline lacks.*--rescan"):
         scan(eventful, out, baseline=other)
     assert not reelsift.open(out).verify().problems
+
+
+def test_another_preset_needs_rescan(scan, eventful, out):
+    scan(eventful / "quiet.mp4", out, detectors="fleeing")
+    with pytest.raises(UsageError, match=r"its defaults, not model b\w+: add --rescan"):
+        scan(eventful / "quiet.mp4", out, detectors="fleeing", perspective=2)
+
+
+def test_a_baseline_refuses_other_weights(scan, fit, eventful, tmp_path, out):
+    fit(eventful / "quiet.mp4", tmp_path / "baseline", detectors="knn-dewma")
+    other = shutil.copytree(WEIGHTS, tmp_path / "weights")
+    save_file(alexnet_stand_in.tensors(seed=1), other / "alexnet.safetensors")
+    with pytest.raises(UsageError, match="learnt with other weights"):
+        scan(eventful, out, baseline=tmp_path / "baseline", detectors="knn-dewma", weights=other)
 
 
 def test_adding_a_detector_runs_only_that_one(scan, eventful, baseline, scanned, out):

@@ -13,7 +13,7 @@ import pytest
 import reelsift
 from driving import assert_same_tables, by_name, run
 from footage import pictures, write_clip
-from reelsift import demo
+from reelsift import demo, detectors
 
 
 def test_the_demo_finds_what_it_planted_and_nothing_else(tmp_path):
@@ -76,6 +76,17 @@ def test_tables_are_plain_parquet_folders_even_when_empty(scanned):
 @pytest.mark.parametrize("seconds", [0.5, 5])
 def test_shard_size_changes_nothing(scan, eventful, baseline, scanned, out, seconds):
     assert_same_tables(scan(eventful, out, baseline=baseline, shard_seconds=seconds), scanned)
+
+
+def test_any_mix_of_detectors_scores_as_each_does_alone_at_another_shard_size(scan, eventful, out):
+    clip = eventful / "runner.mp4"
+    mixed = scan(clip, out, detectors=list(detectors.MODULES), shard_seconds=2)
+    assert len(mixed.scans["run_id"].unique()) == 1
+    for name in detectors.MODULES:
+        alone = scan(clip, out.with_name(name), detectors=name, shard_seconds=100).frames
+        own = mixed.frames.filter(pc.field("detector") == name)
+        assert own["baseline_id"] == alone["baseline_id"]
+        np.testing.assert_allclose(own["score"], alone["score"], rtol=0, atol=1e-4, err_msg=name)
 
 
 def test_an_unguarded_script_with_one_local_worker_learns_and_scores_the_same(

@@ -10,13 +10,16 @@ import numba
 import pytest
 
 from footage import WEIGHTS
+from reelsift.detectors import fleeing
 from reelsift.errors import ReelsiftError
 from reelsift.features import selftest
 from reelsift.features.device import CPU
-from reelsift_kernels import flow, motion
+from reelsift_kernels import flow, motion, variance
 from reelsift_kernels.loops import Loop
 
-LOOPS = [value for m in (flow, motion) for value in vars(m).values() if isinstance(value, Loop)]
+LOOPS = [
+    value for m in (flow, motion, variance) for value in vars(m).values() if isinstance(value, Loop)
+]
 
 
 def test_the_self_test_passes_and_exercises_every_stage(gpu):
@@ -46,6 +49,7 @@ def test_every_loop_compiles_for_the_oldest_supported_card(pretend_gpu, monkeypa
     card = SimpleNamespace(compute_capability=(7, 5))
     monkeypatch.setattr(cuda.dispatcher, "get_current_device", lambda: card)
     selftest.answers(pretend_gpu, WEIGHTS)
+    fleeing.measure(selftest.known_clip(pretend_gpu, None), {})
     for loop in LOOPS:
         signature = tuple(map(numba.typeof, pretend_gpu.xp.launches[loop]))
         ptx, _ = cuda.compile_ptx(loop.for_cuda, signature, cc=(7, 5))
@@ -55,6 +59,7 @@ def test_every_loop_compiles_for_the_oldest_supported_card(pretend_gpu, monkeypa
 
 SIMULATED = """
 import numpy as np
+from reelsift.detectors import fleeing
 from reelsift.features import motion, selftest
 from reelsift.features.device import CPU
 from reelsift_kernels import loops, motion as kernels
@@ -64,7 +69,7 @@ def answers():
     moved = motion.motion(clip)
     pooled = moved.describe(clip.core_frames, moved.moving_cells(clip.core_frames))
     shifted = kernels.shift_speeds(pooled, np.full(len(pooled), 0.3, np.float32))
-    return moved.histograms, moved.share, shifted
+    return moved.histograms, moved.share, shifted, fleeing.measure(clip, {}).maps
 
 expected = answers()
 loops._BLOCK, loops._MAX_BLOCKS = (3, 2, 1), 2  # few threads, so that each must stride

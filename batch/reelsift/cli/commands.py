@@ -52,7 +52,7 @@ def demo(
     ] = Path("reelsift-demo"),
     weights: WeightsFolder = None,
 ) -> None:
-    """Generate a small archive, scan it, and show the events that were planted in it."""
+    """Generate a small archive, and find the events planted in it."""
     from reelsift.demo import PLANTED, write_archive
     from reelsift.settings import absolute
     from reelsift.store.folder import claim
@@ -83,7 +83,7 @@ def fit(
     output: Annotated[Path, Option("-o", "--output", metavar="DIR", help="Where to write.")],
     **settings: Any,
 ) -> None:
-    """Learn from footage known to be normal, for 'scan --baseline DIR'."""
+    """Learn from footage known to be normal. Pass DIR to 'scan --baseline'."""
     summary = reelsift.fit(paths, output, **given(settings))
     reports.print_fit(summary)
     raise typer.Exit(summary.exit_status)
@@ -180,7 +180,7 @@ app.command()(train)
 
 @app.command("weights")
 def fill_weights(folder: Annotated[Path, Argument(help="To pass as --weights.")]) -> None:
-    """Fill a folder with the pretrained weights, for a machine with no network."""
+    """Fill a folder with the pretrained weights, for offline use."""
     from reelsift.features.weights import fill
 
     for path in fill(folder):

@@ -26,7 +26,7 @@ def train(
         str, Option("--device", metavar="DEVICE", help="auto, cpu or cuda.")
     ] = "auto",
 ) -> None:
-    """Teach the 'violence' detector from labelled clips, for 'scan --model FILE'."""
+    """Teach the 'violence' detector from labelled clips. Pass the model to 'scan --model'."""
     from reelsift.training import run
 
     trained = reelsift.train(sources, output, fine_tune=fine_tune, weights=weights, device=device)
