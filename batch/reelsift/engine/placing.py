@@ -35,9 +35,10 @@ def forget_scans(session: Session, given: Given, window: Window) -> None:
     """For --rescan: the inputs are placed and scored as if they were new."""
     catalog, settings = session.catalog, session.settings
     asked = (session.record.sources, settings.from_time, settings.to_time, settings.camera)
-    if catalog.rescanning == (key := repr((asked, given.scoring, sorted(given.baseline_ids)))):
+    command = repr((asked, given.scoring, sorted(given.baseline_ids)))
+    if catalog.rescanning == command:
         return  # this very command was interrupted, and is resuming
-    catalog.rescanning, touched = key, set()
+    catalog.rescanning, touched = command, set()
     for key in session.sources():
         if window.holds_recording(recording := catalog.recordings[key]):
             session.folder.retire(key)

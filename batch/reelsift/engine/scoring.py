@@ -23,6 +23,7 @@ from reelsift.video.shards import Shard, plan, without_context
 
 # Each shard repeats some decoding before its start, and the last ones leave workers idle.
 _SHORTEST_SHARD_S, _LONGEST_SHARD_S, _SHARDS_A_WORKER = 4.0, 120.0, 4
+_FULL_SHARE = 0.7  # of a shard's length fills a task, so that two whole shards never share one
 _OPENING_S = 1.0  # of footage that costs as much as opening a file
 # Finished recordings wait to share a part: for a tenth of the run so far, within these bounds.
 _LEAST_WAIT_S, _MOST_WAIT_S = 2.0, 60.0
@@ -54,7 +55,7 @@ class _Scoring:
 
     def run(self, sources: Mapping[str, Source]) -> None:
         items = (item for key, source in sources.items() for item in self._plan(key, source))
-        limit_s = min(self.task_s, self.session.settings.shard_seconds or self.task_s) * 0.7
+        limit_s = min(self.task_s, self.session.settings.shard_seconds or self.task_s) * _FULL_SHARE
         packs = packed(items, lambda item: item[1].duration_s + _OPENING_S, limit_s)
         self.session.pool.run(Task(self.work, pack, self._measured) for pack in packs)
         self._flush()

@@ -47,8 +47,7 @@ class Session:
 
     @property
     def timing(self) -> Timing:
-        settings = self.settings
-        return Timing(settings.time_zone, settings.name_pattern, settings.clock_offset)
+        return timing_of(self.settings)
 
     def sources(self) -> dict[str, Source]:
         """A file to read each of this run's recordings from, by recording id."""
@@ -91,6 +90,10 @@ class Session:
         end_run(self.record, exit_status)
         self.commit()
         self.folder.clear_work()
+
+
+def timing_of(settings: Settings) -> Timing:
+    return Timing(settings.time_zone, settings.name_pattern, settings.clock_offset)
 
 
 @contextmanager

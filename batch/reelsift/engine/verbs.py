@@ -10,17 +10,16 @@ from reelsift.engine.given import adopt, check_same_scoring, read_given
 from reelsift.engine.learning import learn
 from reelsift.engine.placing import forget_scans, place
 from reelsift.engine.scoring import score
-from reelsift.engine.session import Session, open_session
+from reelsift.engine.session import Session, open_session, timing_of
 from reelsift.engine.summary import Summary, summarise
 from reelsift.engine.surveying import indexed, outdated, survey
 from reelsift.engine.window import Window
 from reelsift.errors import UsageError
 from reelsift.settings import Settings
-from reelsift.store.catalog import Timing
 
 
 def scan(sources: Sequence[Path], output: Path, settings: Settings) -> Summary:
-    clock_of(Timing(settings.time_zone, settings.name_pattern, settings.clock_offset))
+    clock_of(timing_of(settings))  # refuses a bad zone or pattern before anything is written
     given = read_given(settings)
     with open_session(sources, output, "results", settings) as session:
         catalog, window = session.catalog, Window(session)
