@@ -79,6 +79,18 @@ class Settings:
     scheduler: str | None = _setting(
         None, "Use this Dask scheduler instead of local workers.", "ADDRESS", verbs=_BOTH
     )
+    tls_ca: Path | None = _setting(
+        None, "The cluster's certificate authority, for a tls:// scheduler.", "FILE", verbs=_BOTH
+    )
+    tls_cert: Path | None = _setting(None, "This machine's certificate.", "FILE", verbs=_BOTH)
+    tls_key: Path | None = _setting(
+        None, "Its private key, unless the certificate's file holds it.", "FILE", verbs=_BOTH
+    )
+    allow_plain_tcp: bool = _setting(
+        False,
+        "Use a tcp:// scheduler on another machine. Anyone who can reach it can run code there.",
+        verbs=_BOTH,
+    )
     shard_seconds: Positive | None = _setting(
         None, "Footage in each task. By default, chosen to keep all workers busy.", "S"
     )

@@ -7,7 +7,7 @@ import typer
 from typer import Argument, Option
 
 import reelsift
-from reelsift.cli import reports
+from reelsift.cli import reports, review
 from reelsift.cli.options import given, with_settings
 from reelsift.cli.printing import Format, print_columns, print_tables, printable
 from reelsift.cli.train import train
@@ -175,7 +175,8 @@ def rename(results: ResultsFolder, old: str, new: str) -> None:
     reelsift.open(results).rename_camera(old, new)
 
 
-app.command()(train)
+for command in (*review.COMMANDS, train):
+    app.command()(command)
 
 
 @app.command("weights")

@@ -17,8 +17,21 @@ Arrays = Mapping[str, np.ndarray]
 class Measured:
     """One clip's core, on the host. A map is in units of the threshold, and 0 where ordinary."""
 
-    columns: Arrays  # each (frames, ...)
+    columns: Arrays  # each (frames, ...), or as `part_of` says
     maps: np.ndarray  # (frames, rows, columns) float32
+    described: Arrays | None = None  # for search by example: `frame` in the core, and `values`
+
+
+def part_of(columns: Arrays, first: int, stop: int) -> Arrays:
+    """The columns of some frames. One named `flag/name` has a row only where `flag` is true."""
+
+    def rows(name: str) -> slice:
+        flag, is_sparse, _ = name.partition("/")
+        if is_sparse:
+            return slice(*(np.count_nonzero(columns[flag][:end]) for end in (first, stop)))
+        return slice(first, stop)
+
+    return {name: column[rows(name)] for name, column in columns.items()}
 
 
 @dataclass(frozen=True)

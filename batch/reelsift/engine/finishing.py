@@ -1,5 +1,6 @@
 """Stage four, on a worker: join each recording's shards, score its frames and stage the rows."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import astuple, dataclass
 from itertools import pairwise
@@ -9,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from reelsift import detectors
-from reelsift.detectors.contract import Arrays, Detector
+from reelsift.detectors.contract import Arrays, Detector, part_of
 from reelsift.detectors.events import find_events
 from reelsift.engine import workfiles
 from reelsift.engine.measuring import Job, concatenated
@@ -74,7 +75,9 @@ def finish_part(layout: Layout, batch: Sequence[Measured]) -> Part:
 
     staged = {"frames": stage_table(layout, "frames", frames())}
     maps = (rows for pair in zip(batch, mapped, strict=True) for rows in _maps(layout, *pair))
-    return Part(staged | {"maps": stage_table(layout, "maps", maps)}, finished)
+    staged["maps"] = stage_table(layout, "maps", maps)
+    described = (rows for measured in batch for rows in _descriptors(layout, measured))
+    return Part(staged | {"descriptors": stage_table(layout, "descriptors", described)}, finished)
 
 
 def score_recording(layout: Layout, measured: Measured) -> tuple[Finished, dict[str, Arrays]]:
@@ -84,7 +87,7 @@ def score_recording(layout: Layout, measured: Measured) -> tuple[Finished, dict[
         groups = {}
         if failure is None:
             file = job.file(layout, first, stop)
-            groups = workfiles.load(file, lambda group: not group.startswith("maps "))
+            groups = workfiles.load(file, lambda group: not group.startswith(("maps ", "descr")))
         logs.append(ShardLog(first, stop, groups.get("log", {}), failure))
         stored += [groups] if "all" in groups else []
     timeline = join(Index.load(layout.index(job.recording_id)), logs)
@@ -113,7 +116,7 @@ def _scored(
     starts[0] = True
     stretches = [
         detector.finish(
-            {name: column[first:stop] for name, column in columns.items()},
+            part_of(columns, first, stop),
             timeline.time_s[first:stop],
             learnt,
         )
@@ -136,27 +139,41 @@ def _scored(
     }
 
 
-def _maps(layout: Layout, measured: Measured, mapped: Arrays) -> Iterator[pa.Table]:
-    """One shard at a time, so that memory does not grow with the recording."""
+def _by_shard(layout: Layout, measured: Measured, table: str) -> Iterator[tuple[str, Arrays]]:
+    """Each detector's rows of a table, a shard at a time so that memory stays bounded."""
     job, first_frame = measured.job, 0
     for packets in sorted(packets for packets, failure in measured.shards.items() if not failure):
         file = job.file(layout, *packets)
-        groups = workfiles.load(file, lambda group: group.startswith(("maps ", "log")))
+        groups = workfiles.load(file, lambda group: group.startswith((table, "log")))
         for name, _ in job.baselines:
-            if maps := groups.get(f"maps {name}"):
-                kept = mapped[name][maps["frame"] + first_frame]
-                maps = {column: values[kept] for column, values in maps.items()}
-                count, height, width = maps["values"].shape
-                offsets = np.arange(count + 1, dtype=np.int32) * height * width
-                columns = {
-                    "frame": pa.array(maps["frame"] + first_frame),
-                    "height": pa.repeat(height, count),
-                    "width": pa.repeat(width, count),
-                    "values": pa.ListArray.from_arrays(offsets, maps["values"].ravel()),
-                    "scale": pa.array(maps["scale"]),
-                }
-                yield _labelled(columns, {"recording_id": job.recording_id, "detector": name})
+            if rows := groups.get(f"{table} {name}"):
+                yield name, {**rows, "frame": rows["frame"] + first_frame}
         first_frame += len(groups["log"]["packet"])
+
+
+def _maps(layout: Layout, measured: Measured, mapped: Arrays) -> Iterator[pa.Table]:
+    for name, maps in _by_shard(layout, measured, "maps"):
+        maps = {column: values[mapped[name][maps["frame"]]] for column, values in maps.items()}
+        count, height, width = maps["values"].shape
+        columns = {
+            "frame": pa.array(maps["frame"]),
+            "height": pa.repeat(height, count),
+            "width": pa.repeat(width, count),
+            "values": _lists(maps["values"]),
+            "scale": pa.array(maps["scale"]),
+        }
+        yield _labelled(columns, {"recording_id": measured.job.recording_id, "detector": name})
+
+
+def _descriptors(layout: Layout, measured: Measured) -> Iterator[pa.Table]:
+    for name, rows in _by_shard(layout, measured, "descriptors"):
+        columns = {"frame": pa.array(rows["frame"]), "values": _lists(rows["values"])}
+        yield _labelled(columns, {"recording_id": measured.job.recording_id, "detector": name})
+
+
+def _lists(values: np.ndarray) -> pa.Array:
+    offsets = np.arange(len(values) + 1, dtype=np.int32) * math.prod(values.shape[1:])
+    return pa.ListArray.from_arrays(offsets, values.ravel())
 
 
 def _labelled(columns: dict[str, pa.Array], labels: Mapping[str, str | None]) -> pa.Table:

@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from reelsift import detectors
+from reelsift.archive.context import context_of
 from reelsift.detectors.baseline import Baseline, load
 from reelsift.detectors.contract import Arrays, Learning, Lesson
 from reelsift.engine import workfiles
@@ -22,6 +23,7 @@ from reelsift.engine.worker import Watchdog, clips_of, device_for
 from reelsift.errors import ReelsiftError
 from reelsift.features import weights
 from reelsift.settings import Settings
+from reelsift.store.context import Context
 from reelsift.store.layout import Layout, baseline_name
 from reelsift.store.staging import Staged, stage_bytes
 from reelsift.video.container import NotVideo, Unreadable
@@ -52,10 +54,12 @@ class Excerpt:
     path: Path
     shard: Shard
     decoder: str
+    context: Context
 
     def file(self, layout: Layout) -> Path:
         course, shard = self.course, self.shard
-        key = (self.sha256, shard.first_packet, shard.stop_packet, course.shape, course.detectors)
+        packets = (shard.first_packet, shard.stop_packet)
+        key = (self.sha256, packets, course.shape, course.detectors, self.context)
         return layout.samples(course.camera_id) / hashlib.sha256(repr(key).encode()).hexdigest()
 
 
@@ -142,7 +146,7 @@ def sample_excerpt(layout: Layout, settings: Settings, excerpt: Excerpt) -> int:
     samples: dict[str, Arrays] = {}
     count = 0
     with suppress(Unreadable, NotVideo):  # scanning will meet the same fault, and record it
-        for clip in clips_of(frames, course.shape, chosen, settings, watchdog):
+        for clip in clips_of(frames, course.shape, chosen, settings, watchdog, excerpt.context):
             if len(clip.time_s) > 1:
                 for name in course.detectors:
                     samples[f"{name} {count:09}"] = _learning(name).sample(clip)
@@ -205,4 +209,5 @@ def _excerpts(session: Session, course: Course, key: str, path: Path, count: int
         # There are few keyframes to start from, so each is read for longer.
         shards = excerpts(index, len(shards), _EXCERPT_S * count / len(shards))
     decoder = choose_decoder(index, session.settings.decoder)
-    return [Excerpt(course, index.sha256, path, shard, decoder) for shard in shards]
+    context = context_of(session.catalog, session.catalog.recordings[key])
+    return [Excerpt(course, index.sha256, path, shard, decoder, context) for shard in shards]

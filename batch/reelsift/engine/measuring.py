@@ -20,6 +20,7 @@ from reelsift.errors import UsageError
 from reelsift.features import weights
 from reelsift.features.motion import activity
 from reelsift.settings import Settings
+from reelsift.store.context import Context
 from reelsift.store.layout import Layout
 from reelsift.video.container import NotVideo, Unreadable
 from reelsift.video.reader import Frame, read
@@ -39,9 +40,11 @@ class Job:
     shape: tuple[int, int]
     decoder: str
     baselines: tuple[tuple[str, Path | None], ...]  # by detector
+    context: Context
 
     def file(self, layout: Layout, first_packet: int | str, stop_packet: int | str) -> Path:
-        key = (self.shape, self.decoder, [(name, p and p.name) for name, p in self.baselines])
+        baselines = [(name, path and path.name) for name, path in self.baselines]
+        key = (self.shape, self.decoder, baselines, self.context)
         tag = hashlib.sha256(repr(key).encode()).hexdigest()[:16]
         return layout.shards(self.recording_id) / f"{tag}-{first_packet}-{stop_packet}"
 
@@ -78,12 +81,15 @@ def _measure(job: Job, shard: Shard, settings: Settings) -> dict[str, Arrays]:
     frames = _logged(read(job.source.path, shard, job.decoder, watchdog.tick), log)
     pieces: dict[str, list[Arrays]] = defaultdict(list)
     count = 0
-    for clip in clips_of(frames, job.shape, chosen, settings, watchdog):
+    for clip in clips_of(frames, job.shape, chosen, settings, watchdog, job.context):
         pieces["all"].append({"activity": activity(clip)})
         for detector in chosen:
             measured = detector.measure(clip, learnt[detector.name])
             pieces[f"columns {detector.name}"].append(measured.columns)
             pieces[f"maps {detector.name}"].append(_quantised(measured.maps, count))
+            if described := measured.described:
+                placed = {**described, "frame": described["frame"] + count}
+                pieces[f"descriptors {detector.name}"].append(placed)
         count += len(clip.core_frames)
     return {
         "log": {name: np.array(log[name], kind) for name, kind in LOGGED.items()},

@@ -1,6 +1,6 @@
 """Give this run's recordings their cameras and wall-clock starts, or take them back to rescan."""
 
-from reelsift.archive import cameras
+from reelsift.archive import cameras, joins
 from reelsift.archive.timing import set_starts
 from reelsift.engine.given import Given
 from reelsift.engine.session import Session
@@ -29,6 +29,7 @@ def place(session: Session, given: Given | None) -> None:
     for key, camera_id in strays.items():
         catalog.recordings[key].camera_id = catalog.recordings[key].camera_id or camera_id
     set_starts(catalog, session.sources(), session.timing)
+    joins.link(catalog, inputs)
 
 
 def forget_scans(session: Session, given: Given, window: Window) -> None:

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 
 from reelsift import detectors
+from reelsift.archive.context import context_of
 from reelsift.engine.finishing import Measured, Part, finish_part
 from reelsift.engine.given import Given
 from reelsift.engine.measuring import Job, Receipt, measure_shard
@@ -71,7 +72,9 @@ class _Scoring:
             return iter(())  # all that it could have learnt from changed during the run
         paths = {n: self.layout.baseline(i) for n, i in (camera.baselines | self.presets).items()}
         baselines = tuple((detector.name, paths.get(detector.name)) for detector in chosen)
-        job = Job(key, source, camera.shape, choose_decoder(index, settings.decoder), baselines)
+        decoder = choose_decoder(index, settings.decoder)
+        context = context_of(self.catalog, recording)
+        job = Job(key, source, camera.shape, decoder, baselines, context)
         pattern = job.file(self.layout, "*", "*")
         stored = (file.name.split("-")[1:] for file in pattern.parent.glob(pattern.name))
         self.shards[job], shards, reached = {}, [], 0
@@ -140,6 +143,7 @@ class _Scoring:
                     decoder=job.decoder,
                     devices=finished.devices,
                     events=finished.events[detector],
+                    context=job.context,
                 )
             # A later detector's pass never hides what an earlier one lost.
             if recording.status in ("pending", "complete"):

@@ -2,17 +2,15 @@
 
 import os
 from collections.abc import Iterable
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
-from itertools import islice
 from pathlib import Path
 
 from msgspec.structs import replace
 
-from reelsift.archive import views
 from reelsift.archive.listing import has_changed
 from reelsift.archive.timing import start_of, timings
+from reelsift.engine.looking import look
 from reelsift.engine.pool import Crash, Task, packed
 from reelsift.engine.progress import stage
 from reelsift.engine.session import Session, Source
@@ -22,11 +20,8 @@ from reelsift.store.files import whole_file
 from reelsift.store.layout import Layout
 from reelsift.video.container import NotVideo, Unreadable, open_source
 from reelsift.video.index import build_index
-from reelsift.video.reader import read
-from reelsift.video.shards import excerpts
 from reelsift.video.source import HashedSource
 
-_VIEW_PICTURES = 5  # their median removes passers-by
 _TASK_BYTES, _FILE_BYTES = 256 << 20, 4 << 20  # opening a file costs as much as reading this
 CRASHED = "the decoder crashed or hung"
 GROWING = "still being written, so left for the next run"
@@ -127,16 +122,7 @@ def _examine(layout: Layout, errand: Errand, watchdog: Watchdog) -> Recording:
     except Unreadable as cause:
         with open_source(path, HashedSource, watchdog.tick) as file:
             return Recording(file.sha256(), str(path), file.size, "unreadable", str(cause))
-    pictures = []
-    for excerpt in excerpts(index, 0 if errand.careful else _VIEW_PICTURES, 0):
-        with suppress(Unreadable, NotVideo):
-            frames = islice(read(path, excerpt, tick=watchdog.tick), 1)
-            pictures += [frame.grey(*views.SHAPE) for frame in frames]
-    view, is_blank = views.view_of(pictures)
-    watchdog.rest()
-    with whole_file(layout.index(recording_id(index.sha256))) as stored:
-        index.save(stored)
-    return Recording(
+    recording = Recording(
         index.sha256,
         str(path),
         index.size_bytes,
@@ -149,9 +135,12 @@ def _examine(layout: Layout, errand: Errand, watchdog: Watchdog) -> Recording:
         span_s=index.span_s,
         times_stored=index.times_stored,
         created=index.created,
-        view=view,
-        blank=is_blank,
     )
+    look(recording, index, watchdog.tick, may_decode=not errand.careful)
+    watchdog.rest()
+    with whole_file(layout.index(recording_id(index.sha256))) as stored:
+        index.save(stored)
+    return recording
 
 
 def _enter(session: Session, path: str, result: Survey) -> None:
@@ -164,7 +153,7 @@ def _enter(session: Session, path: str, result: Survey) -> None:
     if recording and file.recording_id:
         known = catalog.recordings.setdefault(file.recording_id, recording)
         if not known.camera_id:
-            known.view = recording.view
+            known.view, known.sight = recording.view, recording.sight
             known.path = min(known.path, path)  # of copies, whichever worker was quicker
             if not known.scans:  # an earlier attempt may have found it unreadable
                 catalog.recordings[file.recording_id] = replace(recording, path=known.path)

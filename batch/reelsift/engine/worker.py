@@ -14,6 +14,7 @@ from reelsift.features import clips, weights
 from reelsift.features.device import CPU, Device, GpuUnusable, open_cuda, visible_cards
 from reelsift.features.selftest import check_against_cpu
 from reelsift.settings import Settings
+from reelsift.store.context import Context
 from reelsift.video.reader import Frame
 
 _REARM_S = 0.5  # arming starts a thread, which is too dear for every packet
@@ -93,12 +94,14 @@ def clips_of(
     detectors: Sequence[Detector],
     settings: Settings,
     watchdog: Watchdog,
+    context: Context,
 ) -> Iterator[clips.Clip]:
     device = device_for(settings)
 
     def watched() -> Iterator[clips.Clip]:
         with watchdog:
-            for clip in clips.cut(frames, shape, *leads(detectors), device, settings.weights):
+            cutting = clips.cut(frames, shape, *leads(detectors), device, settings.weights, context)
+            for clip in cutting:
                 watchdog.rest()  # only decoding is timed: a first clip waits for compiling
                 yield clip
 

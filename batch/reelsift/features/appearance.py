@@ -30,19 +30,31 @@ def describe(clip: Clip, pictures: np.ndarray) -> tuple[Array, Array]:
 
     Returns (n, 3) cells, each a position in `pictures`, a row and a column, and (n, CHANNELS).
     """
-    device, xp = clip.device, clip.device.xp
+    xp = clip.device.xp
     cells = motion(clip).moving_cells(clip.colour_frames[pictures])
     busy, place = np.unique(to_host(cells[:, 0]), return_inverse=True)
     if not len(busy):
         return cells, xp.zeros((0, CHANNELS), xp.float32)
+    features = feature_maps(clip, pictures[busy])
+    return cells, features[xp.asarray(place), cells[:, 1], cells[:, 2]]
 
+
+def feature_maps(clip: Clip, pictures: np.ndarray) -> Array:
+    """(n, rows, columns, CHANNELS) for one or more colour pictures, each computed only once."""
+    known: dict[int, Array] = clip.memo.setdefault(feature_maps, {})
+    if lacking := sorted({*pictures.tolist()} - known.keys()):
+        known |= zip(lacking, _through_network(clip, np.array(lacking)), strict=True)
+    return clip.device.xp.stack([known[picture] for picture in pictures.tolist()])
+
+
+def _through_network(clip: Clip, pictures: np.ndarray) -> Array:
     import torch
 
     from reelsift.features import mobilenet
 
+    device, xp = clip.device, clip.device.xp
     network = mobilenet.load(weights.locate(weights.MOBILENET, clip.weights), device.kind)
-    rgb = device.to_torch(clip.colour[xp.asarray(pictures[busy])])
+    rgb = device.to_torch(clip.colour[xp.asarray(pictures)])
     maps = torch.cat([network(batch) for batch in rgb.split(_BATCH[device.kind])])
     pooled = torch.nn.functional.avg_pool2d(maps, 3, 1, 1, count_include_pad=False)
-    features = device.from_torch(pooled.contiguous())
-    return cells, features[xp.asarray(place), :, cells[:, 1], cells[:, 2]]
+    return device.from_torch(pooled.permute(0, 2, 3, 1).contiguous())

@@ -12,6 +12,8 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from reelsift.features.device import Device
+from reelsift.features.regions import watched_cells
+from reelsift.store.context import Context
 from reelsift.video.reader import Frame
 from reelsift_kernels.arrays import Array
 
@@ -35,6 +37,7 @@ class Clip:
     device: Device
     weights: Path | None
     enlargement: float = 1.0  # of each side, from the picture as recorded
+    context: Context = Context()
     memo: dict[object, Any] = field(default_factory=dict)
 
     @cached_property
@@ -44,6 +47,11 @@ class Clip:
     @cached_property
     def colour(self) -> Array:
         return self.device.xp.asarray(self.host_colour)
+
+    @property
+    def watched(self) -> np.ndarray:
+        """(rows, columns) bool, on the host: the cells inside the camera's regions."""
+        return watched_cells(self.context.regions, *self.host_grey.shape[1:])
 
     @property
     def core_frames(self) -> np.ndarray:
@@ -82,6 +90,7 @@ def cut(
     lead_out_s: float,
     device: Device,
     weights: Path | None,
+    context: Context | None = None,
 ) -> Iterator[Clip]:
     """Clips whose cores are the owned frames, each once and in order."""
     held: list[_Picture] = []
@@ -98,6 +107,7 @@ def cut(
             device=device,
             weights=weights,
             enlargement=math.sqrt(shape[0] * shape[1] / held[0].recorded_pixels),
+            context=context or Context(),
         )
 
     for frame in frames:

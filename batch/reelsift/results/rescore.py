@@ -56,7 +56,7 @@ def confirm_scores(
             index = Index.load(layout.index(key))
             for name, scan in catalog.recordings[key].scans.items():
                 baseline = stored.baseline(scan.baseline_id) if scan.baseline_id else None
-                job = Job(key, source, scan.shape, scan.decoder, ((name, baseline),))
+                job = Job(key, source, scan.shape, scan.decoder, ((name, baseline),), scan.context)
                 for shard in plan(index, _SHARD_S, *leads([detectors.get(name)])):
                     pool.push(Task(partial(measure_shard, layout, settings), [(job, shard)], done))
         pool.run()

@@ -27,7 +27,10 @@ def run_query(results: "Results", sql: str) -> Iterator[pa.Table]:
             for name in SCHEMAS:
                 if name in sql.lower() or sql.lower().lstrip().startswith(("show", "describe")):
                     files = [glob.escape(str(file)) for file in results.files_of(name)]
-                    database.read_parquet(files, hive_partitioning=False).create_view(name)
+                    if files:
+                        database.read_parquet(files, hive_partitioning=False).create_view(name)
+                    else:
+                        database.register(name, SCHEMAS[name].empty_table())
             if (answer := database.sql(sql)) is None:  # a statement such as COPY
                 answer = database.sql("SELECT true AS done")
             reader: Any = answer.to_arrow_reader(_ROWS_AT_A_TIME)

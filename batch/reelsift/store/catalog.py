@@ -8,6 +8,9 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
+from reelsift.store.context import Context, Regions
+from reelsift.store.joins import Join, Sight
+
 FORMAT = 1
 
 FileState = Literal["video", "skipped", "unreadable", "growing", "deferred", "gone"]
@@ -63,6 +66,7 @@ class Scan(Record):
     decoder: str
     devices: list[str]
     events: list[Event]
+    context: Context = Context()
 
 
 class Timing(Record):
@@ -91,12 +95,14 @@ class Recording(Record):
     created: datetime | None = None
     view: bytes = b""  # kept only until the recording has a camera
     blank: bool = False  # dark or covered
+    sight: Sight | None = None
     # Settled after indexing.
     camera_id: str | None = None
     start_time: datetime | None = None
     start_source: str | None = None
     start_note: str | None = None
     time_zone: str | None = None
+    join: Join | None = None
     # From scanning.
     wanted: list[str] = []  # detectors that were asked for and have not run
     scans: dict[str, Scan] = {}
@@ -112,6 +118,8 @@ class Camera(Record):
     views: list[bytes] = []
     baselines: dict[str, str] = {}  # by detector
     timing: Timing | None = None
+    regions: Regions | None = None
+    last: Sight | None = None  # of its latest recording
 
 
 class Run(Record):

@@ -91,6 +91,8 @@ class Folder:
             leaving = sorted(held.keys() - cameras.keys())
             for table in BY_FRAME if leaving else ("frames",):
                 name = part_name(table, part)
+                if name not in catalog.outputs and name not in self._added:
+                    continue  # format 1 has no descriptors
                 source = self._intact(name)
                 if leaving:
                     tag = hashlib.sha256(" ".join(leaving).encode()).hexdigest()[:8]

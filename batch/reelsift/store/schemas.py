@@ -35,6 +35,7 @@ SCHEMAS = {
         values=pa.list_(pa.uint8()),
         scale=_SHORT,
     ),
+    "descriptors": _schema(recording_id=_TEXT, detector=_TEXT, frame=_INT, values=pa.list_(_SHORT)),
     "events": _schema(
         event_id=_TEXT,
         recording_id=_TEXT,
@@ -84,6 +85,16 @@ SCHEMAS = {
         versions=_TEXT,
         weights=_TEXT,
     ),
+    "verdicts": _schema(
+        recording_id=_TEXT,
+        detector=_TEXT,
+        first_frame=_INT,
+        last_frame=_INT,
+        verdict=_TEXT,
+        note=_TEXT,
+        reviewer=_TEXT,
+        decided=_TIME,
+    ),
     "files": _schema(
         path=_TEXT,
         recording_id=_TEXT,
@@ -116,5 +127,5 @@ SCHEMAS = {
         size_bytes=_INT,
     ),
 }
-BY_FRAME = ("frames", "maps")
+BY_FRAME = ("frames", "maps", "descriptors")
 """The tables that are stored in parts. The others are each one file, made from the catalogue."""
