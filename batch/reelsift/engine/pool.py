@@ -7,9 +7,10 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
 from functools import cache, cached_property, partial
+from pathlib import Path
 from typing import Any, Generic, TypeVar
 
 from distributed import Client, Future, KilledWorker
@@ -49,10 +50,16 @@ class _Results:
 class Pool:
     """Workers start on first use, so a run with nothing to do starts none."""
 
-    def __init__(self, settings: Settings, stack: ExitStack) -> None:
+    def __init__(self, settings: Settings) -> None:
         self._settings = settings
-        self._stack = stack
+        self._stack = ExitStack()
         self._urgent: deque[Task[Any, Any]] = deque()
+
+    def __enter__(self) -> "Pool":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._stack.close()
 
     @property
     def size(self) -> int:
@@ -145,10 +152,14 @@ class Pool:
         return connect(self._settings, self._stack)
 
 
-@contextmanager
-def open_pool(settings: Settings) -> Iterator[Pool]:
-    with ExitStack() as stack:
-        yield Pool(settings, stack)
+def open_pool(
+    settings: Settings,
+    output: Path | None = None,
+    sources: Sequence[Path] = (),
+    files: Iterable[str] = (),
+) -> Pool:
+    """A pool to use in `with`. The paths are those that another machine's workers must see."""
+    return Pool(settings)
 
 
 def packed(

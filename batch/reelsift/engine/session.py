@@ -105,7 +105,8 @@ def open_session(
     models = (model for name in settings.detectors for model in detectors.get(name).weights)
     used = weights.digests(models, settings.weights)
     try:
-        with writing(output, kind) as folder, open_pool(settings) as pool:
+        pool = open_pool(settings, output, sources, found)  # may refuse, so before any writing
+        with writing(output, kind) as folder, pool:
             record = new_run(sources, output, settings.record(), used)
             folder.catalog.runs.append(record)
             yield Session(settings, folder, pool, record, found)
