@@ -1,23 +1,24 @@
-"""Start local Dask workers, or connect to someone else's."""
+"""Start Dask workers on this machine."""
 
 import logging
 import os
+import signal
 import sys
 import tempfile
+import threading
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from importlib.machinery import ModuleSpec
 from itertools import cycle
+from multiprocessing import resource_tracker
 from typing import Any
 
 import dask
 import psutil
 from dask.system import CPU_COUNT
 from distributed import Client, Nanny, Scheduler, SpecCluster
-from distributed.comm.addressing import get_address_host_port
 from distributed.system import MEMORY_LIMIT
 
-from reelsift.errors import UsageError
 from reelsift.features.device import Card, GpuUnusable, visible_cards
 from reelsift.settings import Settings
 
@@ -33,35 +34,33 @@ _CONFIG = {
     "distributed.worker.memory.pause": False,
     "distributed.worker.profile.enabled": False,
 }
-# Ctrl-C reaches the whole process group, but only the command should act on it.
-_PRELOAD = "import signal; signal.signal(signal.SIGINT, signal.SIG_IGN)\n"
+_PLAIN = {"distributed.comm.require-encryption": False, "distributed.comm.default-scheme": "tcp"}
 
 
-def connect(settings: Settings, stack: ExitStack) -> Client:
-    """A client that lasts as long as `stack`, with local workers unless there is a scheduler."""
+def start(settings: Settings, stack: ExitStack) -> Client:
+    """A client and local workers that last as long as `stack`."""
     enter = stack.enter_context
-    enter(_quiet_logs())
-    if settings.scheduler:
-        try:
-            get_address_host_port(settings.scheduler)  # a client takes 20 s to refuse a bad one
-            return enter(Client(settings.scheduler, timeout=10, set_as_default=False))
-        except (OSError, ValueError, TypeError, RuntimeError) as error:
-            cause = str(error).partition("\n")[0]
-            raise UsageError(f"cannot use the scheduler {settings.scheduler}: {cause}") from None
-    enter(dask.config.set(_CONFIG))
-    enter(dask.config.set({"distributed.scheduler.worker-ttl": 4 * settings.stall_seconds + 30}))
+    enter(dask.config.set(_CONFIG | {"distributed.scheduler.worker-ttl": silence_s(settings)}))
+    if not all(dask.config.get(f"distributed.comm.tls.{r}.cert") for r in ("scheduler", "worker")):
+        enter(dask.config.set(_PLAIN))  # Dask's settings are then those of a client elsewhere
     enter(_spawning())
     scratch = enter(tempfile.TemporaryDirectory(prefix="reelsift-", ignore_cleanup_errors=True))
     workers = dict(enumerate(_worker_specs(settings, scratch)))
-    cluster = enter(
-        SpecCluster(
-            workers,
-            scheduler={"cls": Scheduler, "options": _LOOPBACK},
-            silence_logs=logging.CRITICAL,
+    with _uninterrupted():
+        cluster = enter(
+            SpecCluster(
+                workers,
+                scheduler={"cls": Scheduler, "options": _LOOPBACK},
+                silence_logs=logging.CRITICAL,
+            )
         )
-    )
-    stack.callback(_kill_workers, cluster)
-    return enter(Client(cluster, set_as_default=False))
+        stack.callback(_kill_workers, cluster)
+        return enter(Client(cluster, set_as_default=False))
+
+
+def silence_s(settings: Settings) -> float:
+    """How long a worker may go unheard. A hung decoder silences it, and the watchdog acts first."""
+    return 4 * settings.stall_seconds + 30
 
 
 def local_cards(settings: Settings, cards: Sequence[Card]) -> list[Card | None]:
@@ -81,7 +80,6 @@ def _worker_specs(settings: Settings, scratch: str) -> Iterator[dict[str, Any]]:
             "env": {"CUDA_VISIBLE_DEVICES": card.uuid} if card else {},
             "memory_limit": _WORKER_LIMIT_BYTES["cuda" if card else "cpu"],
             "local_directory": scratch,
-            "preload": [_PRELOAD],
             "silence_logs": logging.CRITICAL,
         }
         yield {"cls": Nanny, "options": _LOOPBACK | options}
@@ -94,6 +92,31 @@ def _kill_workers(cluster: SpecCluster) -> None:
         with suppress(psutil.NoSuchProcess):
             if nanny.pid:
                 psutil.Process(nanny.pid).kill()
+
+
+@contextmanager
+def _uninterrupted() -> Iterator[None]:
+    """Put off Ctrl-C, since a half-started cluster cannot be closed, and keep it from the workers.
+
+    It reaches the whole process group. Dask's threads inherit the block, and so does each worker
+    that they ever start, from its first instruction.
+    """
+    caught: list[int] = []
+    handlers = {}
+    if threading.current_thread() is threading.main_thread():
+        for number in (signal.SIGINT, signal.SIGTERM):
+            if callable(signal.getsignal(number)):
+                handlers[number] = signal.signal(number, lambda number, _: caught.append(number))
+    resource_tracker.ensure_running()  # starting it lifts the block
+    blocked = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, blocked)
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+        if caught:
+            signal.raise_signal(caught[0])
 
 
 @contextmanager
@@ -114,7 +137,7 @@ def _spawning() -> Iterator[None]:
 
 
 @contextmanager
-def _quiet_logs() -> Iterator[None]:
+def quiet_logs() -> Iterator[None]:
     """Failures are rows in the results or errors of ours, which Dask's log would only repeat."""
     logger = logging.getLogger("distributed")
     level = logger.level

@@ -1,29 +1,24 @@
-"""A sliding window of tasks over Dask's workers. Only this and `cluster` know Dask."""
+"""A sliding window of tasks over the workers, and what becomes of a task whose worker is lost."""
 
-import ctypes
-import platform
-import queue
-import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import CancelledError
-from contextlib import ExitStack, suppress
-from dataclasses import dataclass, replace
-from functools import cache, cached_property, partial
+from contextlib import ExitStack
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
-from distributed import Client, Future, KilledWorker
-
-from reelsift.engine.cluster import connect
+from reelsift.engine.admission import Admission
+from reelsift.engine.calls import on_each
+from reelsift.engine.crew import Crew, Lost
 from reelsift.errors import ReelsiftError
 from reelsift.settings import Settings
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-_POLL_S = 0.5
-_NO_WORKER_S = 120.0
+_NO_LOCAL_WORKER_S = 120.0
+_MOST_LOSSES = 5  # of workers, one after another and with no trace of a crash, on one item
 
 
 class Crash:
@@ -32,28 +27,25 @@ class Crash:
 
 @dataclass(frozen=True)
 class Task(Generic[Item, Result]):
-    """`work` runs on a worker for each item; `done` runs here with each result."""
+    """`work` runs on a worker for each item; `done` runs here, once, with each result."""
 
     work: Callable[[Item], Result]
     items: Sequence[Item]
     done: Callable[[Item, Result | Crash], None]
     lives: int = 2
-
-
-@dataclass(frozen=True)
-class _Results:
-    """Wrapped, so that Dask pickles them rather than trying msgpack on names that are not UTF-8."""
-
-    values: list[Any]
+    losses: tuple[Lost, ...] = field(default=(), kw_only=True)
 
 
 class Pool:
-    """Workers start on first use, so a run with nothing to do starts none."""
+    """Workers start on first use, so a run with nothing to do starts none, nor imports Dask."""
 
-    def __init__(self, settings: Settings) -> None:
-        self._settings = settings
+    def __init__(self, settings: Settings, admission: Callable[[], Admission]) -> None:
+        self._settings, self._admission = settings, admission
         self._stack = ExitStack()
         self._urgent: deque[Task[Any, Any]] = deque()
+        self._running: dict[object, Task[Any, Any]] = {}
+        self._ended: deque[tuple[object, Any]] = deque()
+        self._has_succeeded = False
 
     def __enter__(self) -> "Pool":
         return self
@@ -63,7 +55,7 @@ class Pool:
 
     @property
     def size(self) -> int:
-        return max(len(self._workers()), 1)
+        return max(self._crew.size, 1)
 
     def push(self, task: Task[Any, Any]) -> None:
         """Run this before any task that `run` has not yet drawn."""
@@ -72,84 +64,80 @@ class Pool:
     def run(self, tasks: Iterable[Task[Any, Any]] = ()) -> None:
         """Until all tasks, and all that their callbacks push, are done.
 
-        Each worker holds one task at a time, because Dask blames a death on all that it held.
+        Each worker holds one task at a time, so that its death has one suspect. It is sent the
+        next before the callbacks of its last are run, so that it does not wait for a commit.
         """
-        waiting = iter(tasks)
-        running: dict[Future[Any], tuple[Task[Any, Any], str]] = {}
-        finished: queue.SimpleQueue[Future[Any]] = queue.SimpleQueue()
-        idle: list[str] = []
-        looked_at, staffed_at = 0.0, time.monotonic()
-        while True:
-            if not self._urgent and (task := next(waiting, None)):
-                self._urgent.append(task)
-            if not self._urgent and not running:
-                return
-            if time.monotonic() - looked_at > _POLL_S:
-                workers, looked_at = self._workers(), time.monotonic()
-                idle = sorted(set(workers) - {worker for _, worker in running.values()})
-                staffed_at = looked_at if workers else staffed_at
-                if looked_at - staffed_at > _NO_WORKER_S:
-                    raise ReelsiftError(f"there has been no worker for {_NO_WORKER_S:.0f} s")
-            if idle and self._urgent:
-                task, worker = self._urgent.popleft(), idle.pop()
-                future = self._submit(task, worker)
-                running[future] = task, worker
-                future.add_done_callback(finished.put)
-                continue
-            with suppress(queue.Empty):
-                future = finished.get(timeout=_POLL_S)
-                task, worker = running.pop(future)
-                if self._settle(task, future):
-                    idle.append(worker)
+        waiting, self._has_succeeded = iter(tasks), False
+        try:
+            while self._has_task(waiting) or self._running:
+                while self._has_task(waiting) and self._crew.has_idle():
+                    task = self._running[ticket := object()] = self._urgent.popleft()
+                    self._crew.start(partial(on_each, task.work, task.items), ticket)
+                if not self._ended:
+                    self._ended.extend(self._crew.collect())
+                    continue
+                while self._ended:
+                    ticket, outcome = self._ended.popleft()
+                    if ticket in self._running:
+                        self._settle(self._running.pop(ticket), outcome)
+        except BaseException:
+            self._running.clear()  # a later `run` ignores their results
+            raise
 
     def on_each_worker(self, work: Callable[[], Result]) -> dict[str, Result]:
-        results: dict[str, Result] = {}
-        futures = {w: self._submit(Task(_call, [work], print), w) for w in self._workers()}
-        for worker, future in futures.items():
-            try:
-                results[worker] = future.result().values[0]
-            except KilledWorker:
-                continue
-            except ReelsiftError as error:
-                if self._settings.scheduler:
-                    raise type(error)(f"worker {worker}: {error}") from None
-                raise
-        return results
+        """The results by address. A worker that joins later must also do this before any task."""
+        return self._crew.muster(work)
 
-    def _submit(self, task: Task[Any, Any], worker: str) -> Future[Any]:
-        future: Future[Any] = self._client.submit(
-            partial(_work_on, task.work, task.items),
-            workers=[worker],
-            allow_other_workers=True,
-            pure=False,
-        )
-        return future
+    def _has_task(self, waiting: Iterator[Task[Any, Any]]) -> bool:
+        if not self._urgent and (task := next(waiting, None)):
+            self._urgent.append(task)
+        return bool(self._urgent)
 
-    def _settle(self, task: Task[Any, Any], future: Future[Any]) -> bool:
-        """Hand on a task's results, or retry it. Returns whether its worker survived."""
-        try:
-            results = future.result().values
-        except CancelledError:
-            raise ReelsiftError(
-                "the scheduler went away: run the command again to resume"
-            ) from None
-        except KilledWorker:
+    def _settle(self, task: Task[Any, Any], outcome: list[Any] | Exception | Lost) -> None:
+        if isinstance(outcome, Exception):
+            raise outcome
+        if isinstance(outcome, Lost):
+            retry = self._after(task, outcome)
             for item in task.items:
-                if task.lives > 1:
-                    self.push(replace(task, items=[item], lives=task.lives - 1))
+                if retry.lives > 0:
+                    self.push(replace(retry, items=[item]))
                 else:
                     task.done(item, Crash())
-            return False
-        for item, result in zip(task.items, results, strict=True):
+            return
+        self._has_succeeded = True
+        for item, result in zip(task.items, outcome, strict=True):
             task.done(item, result)
-        return True
 
-    def _workers(self) -> list[str]:
-        return list(self._client.nthreads())
+    def _after(self, task: Task[Any, Any], loss: Lost) -> Task[Any, Any]:
+        """Only a crash costs a life. A kill for memory leaves no trace, but it repeats."""
+        if loss.crashed:
+            return replace(task, lives=task.lives - 1)
+        losses = (*task.losses, loss)
+        if len(losses) < _MOST_LOSSES:
+            return replace(task, losses=losses)
+        if self._has_succeeded and not any(loss.was_silent for loss in losses):
+            return replace(task, lives=0)
+        raise ReelsiftError(
+            f"{len(losses)} workers were lost on one task, the last being {loss.worker}: check "
+            "their memory limit and the network. The same command resumes"
+        )
 
     @cached_property
-    def _client(self) -> Client:
-        return connect(self._settings, self._stack)
+    def _crew(self) -> Crew:
+        from reelsift.engine import cluster, remote
+        from reelsift.engine.link import Link
+
+        settings, stack = self._settings, self._stack
+        stack.enter_context(cluster.quiet_logs())
+        silence_s = cluster.silence_s(settings)
+        if settings.scheduler:
+            link = Link(remote.connect(settings, stack))
+            stack.callback((admission := self._admission()).close)
+            crew = Crew(link, admission, silence_s, remote.no_worker_s())
+        else:
+            crew = Crew(Link(cluster.start(settings, stack)), None, silence_s, _NO_LOCAL_WORKER_S)
+        crew.muster()
+        return crew
 
 
 def open_pool(
@@ -158,8 +146,15 @@ def open_pool(
     sources: Sequence[Path] = (),
     files: Iterable[str] = (),
 ) -> Pool:
-    """A pool to use in `with`. The paths are those that another machine's workers must see."""
-    return Pool(settings)
+    """A pool to use in `with`. The paths are those that another machine's workers must see.
+
+    An unsafe or malformed scheduler address is refused here, before any connection.
+    """
+    if settings.scheduler:
+        from reelsift.engine import remote
+
+        remote.route(settings)
+    return Pool(settings, partial(Admission, settings.device, output, sources, files))
 
 
 def packed(
@@ -175,26 +170,3 @@ def packed(
             pack, total = [], 0.0
     if pack:
         yield pack
-
-
-@cache
-def _keep_freed_memory() -> None:
-    """Dask has glibc return memory at once, so every temporary array would fault in anew."""
-    if platform.libc_ver()[0] == "glibc":
-        trim_threshold, mmap_threshold = -1, -3
-        ctypes.CDLL(None).mallopt(trim_threshold, 256 << 20)
-        ctypes.CDLL(None).mallopt(mmap_threshold, 32 << 20)
-
-
-def _call(work: Callable[[], Result]) -> Result:
-    return work()
-
-
-def _work_on(work: Callable[[Any], Any], items: Sequence[Any]) -> _Results:
-    _keep_freed_memory()
-    try:
-        return _Results([work(item) for item in items])
-    except (MemoryError, RuntimeError) as error:  # CuPy's is the first kind, and torch's the second
-        if isinstance(error, MemoryError) or "out of memory" in str(error):
-            raise ReelsiftError("a worker ran out of memory: resume with fewer --workers") from None
-        raise

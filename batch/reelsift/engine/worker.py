@@ -2,14 +2,18 @@
 
 import faulthandler
 import os
+import socket
 import time
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
+from itertools import product
 from pathlib import Path
 
 from reelsift.detectors import get
 from reelsift.detectors.contract import Detector
+from reelsift.engine import lease
 from reelsift.features import clips, weights
 from reelsift.features.device import CPU, Device, GpuUnusable, open_cuda, visible_cards
 from reelsift.features.selftest import check_against_cpu
@@ -18,6 +22,8 @@ from reelsift.store.context import Context
 from reelsift.video.reader import Frame
 
 _REARM_S = 0.5  # arming starts a thread, which is too dear for every packet
+_SEATS = 256  # more workers than any card has room for
+_seat: list[socket.socket] = []  # kept for the life of the process
 
 
 class Watchdog:
@@ -30,12 +36,14 @@ class Watchdog:
     def tick(self) -> None:
         if (now := time.monotonic()) - self._armed_at >= _REARM_S:
             self._armed_at = now
-            faulthandler.dump_traceback_later(self._stall_s + _REARM_S, exit=True, file=_nowhere())
+            limit_s = self._stall_s + _REARM_S
+            faulthandler.dump_traceback_later(limit_s, exit=True, file=lease.trace_file())
 
     def rest(self) -> None:
-        """Disarm until the next tick."""
+        """Disarm until the next tick. What was read is dropped if the run has given us up."""
         faulthandler.cancel_dump_traceback_later()
         self._armed_at = -_REARM_S
+        lease.confirm()
 
     def __enter__(self) -> "Watchdog":
         self.tick()
@@ -43,11 +51,6 @@ class Watchdog:
 
     def __exit__(self, *_: object) -> None:
         self.rest()
-
-
-@cache
-def _nowhere() -> int:
-    return os.open(os.devnull, os.O_WRONLY)
 
 
 @dataclass(frozen=True)
@@ -69,6 +72,22 @@ def choose_device(wanted: str, weights_folder: Path | None) -> Choice:
         return Choice(CPU, f"the GPU is not used: {error}")
     check_against_cpu(device, weights_folder)
     return Choice(device)
+
+
+def take_card() -> None:
+    """Narrow a worker that sees several cards to the one with the fewest workers.
+
+    A seat at a card is an abstract socket's name, which never listens: the kernel gives it to one
+    process on the host and frees it when that dies, so the spread stays even across restarts.
+    """
+    with suppress(GpuUnusable):  # `choose_device` meets the same error, and reports it
+        if len(cards := visible_cards()) > 1:
+            _seat.append(socket.socket(socket.AF_UNIX))
+            for seat, card in product(range(_SEATS), cards):
+                with suppress(OSError):
+                    _seat[-1].bind(f"\0reelsift-{card.uuid}-{seat}")
+                    os.environ["CUDA_VISIBLE_DEVICES"] = card.uuid
+                    return
 
 
 def device_for(settings: Settings) -> Device:
