@@ -32,6 +32,7 @@ class Seam(IntEnum):
 @dataclass(frozen=True, slots=True)
 class Frame:
     packet: int
+    slot: int
     owned: bool
     time_s: float
     follows: bool
@@ -39,6 +40,11 @@ class Frame:
     seam: Seam
     _picture: av.VideoFrame = field(repr=False)
     _scaler: Scaler = field(repr=False)
+
+    @property
+    def size(self) -> tuple[int, int]:
+        """Width and height as recorded."""
+        return self._picture.width, self._picture.height
 
     @property
     def pixels(self) -> int:
@@ -89,7 +95,8 @@ def read(path: Path, shard: Shard, decoder: str = "pyav", tick: Tick = no_tick) 
         last_size = size
         owned = shard.first_packet <= decoded.slot < shard.stop_packet
         follows = seam == Seam.NONE
-        yield Frame(decoded.packet, owned, time_s, follows, decoded.suspect, seam, picture, scaler)
+        where = decoded.packet, decoded.slot
+        yield Frame(*where, owned, time_s, follows, decoded.suspect, seam, picture, scaler)
         if decoded.slot == shard.context.stop - 1:
             return
 

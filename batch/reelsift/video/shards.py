@@ -80,6 +80,11 @@ def excerpts(index: Index, count: int, seconds: float) -> list[Shard]:
     return shards
 
 
+def covering(index: Index, slots: range) -> Shard:
+    """A shard that yields just these slots, wherever the keyframes are."""
+    return _Cutter(index).shard(slots.start, slots.stop, slots)
+
+
 def without_context(shard: Shard) -> Shard:
     """A last resort: it decodes nothing before its own packets, and yields only them."""
     own = range(shard.first_packet, shard.stop_packet)
