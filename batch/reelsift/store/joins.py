@@ -8,6 +8,9 @@ class Join(Struct, frozen=True, omit_defaults=True):
 
     follows: str | None = None  # that recording's id, if this one carries straight on from it
     turned: bool = False  # the camera's view changed between the two
+    # With `turned`: that is no news, because night fell or a recording shows the turn itself.
+    explained: bool = False
+    astray: bool = False  # the camera looks away throughout, and is soon turned back
 
 
 class Sight(Struct, omit_defaults=True):
