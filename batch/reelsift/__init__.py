@@ -12,10 +12,11 @@ from reelsift.errors import ReelsiftError, UsageError
 
 if TYPE_CHECKING:
     from reelsift.engine.summary import Summary
+    from reelsift.jobs.outlook import Outlook
     from reelsift.results.tables import Results
     from reelsift.training.run import Trained
 
-__all__ = ["ReelsiftError", "UsageError", "fit", "open", "scan", "train"]
+__all__ = ["ReelsiftError", "UsageError", "dry_run", "fit", "open", "run", "scan", "train"]
 
 PathLike = str | os.PathLike[str]
 
@@ -46,14 +47,33 @@ def fit(paths: PathLike | Iterable[PathLike], output: PathLike, **settings: Any)
     return verbs.fit(_sources(paths), absolute(output), checked)
 
 
+def run(job: PathLike, rescan: bool = False) -> "Results":
+    """Do what a job file says. The result's `summary` is of the files that were new or waiting."""
+    from reelsift.jobs.reading import read_job
+
+    checked = read_job(Path(job), rescan)
+
+    from reelsift.jobs.running import run_job
+
+    return run_job(checked)
+
+
+def dry_run(job: PathLike, rescan: bool = False) -> "Outlook":
+    """What `run` would read. Nothing is written."""
+    from reelsift.jobs.outlook import outlook
+    from reelsift.jobs.reading import read_job
+
+    return outlook(read_job(Path(job), rescan))
+
+
 def train(paths: PathLike | Iterable[PathLike], output: PathLike, **options: Any) -> "Trained":
     """Teach `violence` from a CSV, or from a folder of violent clips and one of others.
 
     The options are `fine_tune`, `weights` and `device`.
     """
-    from reelsift.training import run
+    from reelsift.training.run import train
 
-    return run.train(_sources(paths), Path(output), **options)
+    return train(_sources(paths), Path(output), **options)
 
 
 def open(results: PathLike) -> "Results":
@@ -65,9 +85,6 @@ def open(results: PathLike) -> "Results":
 
 
 def _sources(paths: PathLike | Iterable[PathLike]) -> list[Path]:
-    from reelsift.settings import absolute
+    from reelsift.settings import source_path
 
-    many = [paths] if isinstance(paths, str | os.PathLike) else paths
-    # A link to a file keeps its own name, which may hold the time or the channel.
-    named = (Path(path).expanduser() for path in many)
-    return [absolute(p.parent) / p.name if p.is_file() else absolute(p) for p in named]
+    return list(map(source_path, [paths] if isinstance(paths, str | os.PathLike) else paths))

@@ -2,21 +2,27 @@
 
 import difflib
 import os
-from collections.abc import Mapping
-from dataclasses import dataclass, field, fields
+import re
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, fields, replace
 from datetime import date
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, get_args, get_origin
 
 import msgspec
 from msgspec import Meta
 
+from reelsift.archive.regions import parse_polygon
 from reelsift.detectors import MODULES
 from reelsift.errors import UsageError
 
 Positive = Annotated[float, Meta(gt=0, le=1e9)]
 _BOTH = ("scan", "fit")
 _MAX_WORKERS = 1024  # on one machine
+_LISTS = ("detectors", "region", "exclude")
+
+SENSITIVITIES = {"lowest": 2.0, "low": 1.4, "normal": 1.0, "high": 0.7, "highest": 0.5}
+SENSITIVITY_HELP = "lowest, low, normal, high or highest. Regroups events, and alters no score."
 
 
 def _setting(
@@ -39,6 +45,17 @@ class Settings:
     camera: Annotated[str, Meta(min_length=1, max_length=200)] | None = _setting(
         None, "Treat every input as this one camera.", "NAME", verbs=_BOTH
     )
+    region: tuple[str, ...] = _setting(
+        (),
+        "Watch only inside this: '[CAMERA=]x,y x,y ...' in fractions of the picture. Two points "
+        "are a rectangle. Repeat for several.",
+        "POLYGON",
+        verbs=_BOTH,
+    )
+    exclude: tuple[str, ...] = _setting(
+        (), "Ignore what is inside this, written like --region.", "POLYGON", verbs=_BOTH
+    )
+    sensitivity: str | None = _setting(None, SENSITIVITY_HELP, "LEVEL")
     model: Path | None = _setting(
         None, "For 'violence': a model that 'train' made, instead of the one built in.", "FILE"
     )
@@ -99,31 +116,35 @@ class Settings:
     )
 
     @classmethod
-    def of(cls, given: Mapping[str, Any], verb: str = "scan") -> Self:
-        """Checked settings, with paths made absolute for the workers' sake."""
+    def of(cls, given: Mapping[str, Any], verb: str = "scan", folder: Path = Path()) -> Self:
+        """Checked settings, with paths made absolute from `folder` for the workers' sake."""
         known = [f.name for f in fields(cls) if verb in f.metadata["verbs"]]
         for name in given:
             if name not in known:
-                raise UsageError(f"there is no setting {name!r}{_suggestion(name, known)}")
+                raise UsageError(f"there is no setting {name!r}{suggestion(name, known)}")
         plain = {name: _plain(value) for name, value in given.items()}
-        if isinstance(plain.get("detectors"), str):
-            plain["detectors"] = [plain["detectors"]]
-        if "detectors" in plain:
-            plain["detectors"] = list(dict.fromkeys(plain["detectors"] or cls.detectors))
+        for name in plain.keys() & _LISTS:
+            value = plain[name] or getattr(cls, name)
+            plain[name] = [value] if isinstance(value, str) else value
         try:
-            return msgspec.convert(plain, cls, dec_hook=lambda _, text: absolute(text))
+            checked = msgspec.convert(plain, cls, dec_hook=lambda _, text: absolute(text, folder))
+            return replace(checked, detectors=tuple(dict.fromkeys(checked.detectors)))
         except msgspec.ValidationError as error:
             problem, _, where = str(error).partition(" - at `$.")
-            setting = next(f for f in fields(cls) if where.startswith(f.name))
-            raise UsageError(
-                f"{setting.name} cannot be {given[setting.name]!r} ({problem}). "
-                + setting.metadata["help"]
-            ) from None
+            setting = next(f for f in fields(cls) if re.match(rf"{f.name}\b", where))
+            value, advice = given[setting.name], f". {setting.metadata['help']}"
+            if isinstance(value, str) and get_origin(setting.type) is Literal:
+                advice = suggestion(value, get_args(setting.type)) + advice
+            raise UsageError(f"{setting.name} cannot be {value!r} ({problem}){advice}") from None
 
     def __post_init__(self) -> None:
         for name in self.detectors:
             if name not in MODULES:
-                raise UsageError(f"there is no detector {name!r}{_suggestion(name, list(MODULES))}")
+                raise UsageError(f"there is no detector {name!r}{suggestion(name, MODULES)}")
+        if self.sensitivity is not None:
+            threshold_of(self.sensitivity)
+        for text in (*self.region, *self.exclude):
+            parse_polygon(text)
         if self.scheduler and self.workers:
             raise UsageError("--workers sets up local workers: leave it out with --scheduler")
 
@@ -131,15 +152,27 @@ class Settings:
         return {f.name: _plain(getattr(self, f.name)) for f in fields(self)}
 
 
-def absolute(path: str | os.PathLike[str]) -> Path:
+def threshold_of(sensitivity: str) -> float:
+    if (level := sensitivity.lower()) not in SENSITIVITIES:
+        raise UsageError(f"there is no sensitivity {level!r}{suggestion(level, SENSITIVITIES)}")
+    return SENSITIVITIES[level]
+
+
+def absolute(path: str | os.PathLike[str], folder: Path = Path()) -> Path:
     """With links resolved, so that one file has one name whatever the working folder."""
-    return Path(os.path.realpath(Path(path).expanduser()))
+    return Path(os.path.realpath(folder / Path(path).expanduser()))
+
+
+def source_path(path: str | os.PathLike[str], folder: Path = Path()) -> Path:
+    """Like `absolute`, but a link to a file keeps its name, which may hold the time or channel."""
+    named = folder / Path(path).expanduser()
+    return absolute(named.parent) / named.name if os.path.isfile(named) else absolute(named)  # noqa: PTH113
 
 
 def _plain(value: Any) -> Any:
     return str(value) if isinstance(value, os.PathLike | date) else value
 
 
-def _suggestion(word: str, known: list[str]) -> str:
+def suggestion(word: str, known: Collection[str]) -> str:
     close = difflib.get_close_matches(word.lower(), known, n=1)
     return f": did you mean {close[0]!r}?" if close else f": choose from {', '.join(known)}"

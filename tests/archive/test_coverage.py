@@ -4,10 +4,18 @@ from itertools import pairwise
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from reelsift.archive.coverage import Stretch, coverage, stretches_of
+from reelsift.archive import coverage as tiling
+from reelsift.archive.coverage import Stretch, stretches_of
+from reelsift.store.derived import as_table
 
 START = datetime(2024, 1, 31)
 STATES = ["scanned", "damaged", "pending"]
+
+
+def coverage(stretches):
+    table = as_table("coverage", (stretch._asdict() for stretch in stretches))
+    assert tiling.coverage(tiling.condensed(table)) == tiling.coverage(table)
+    return [Stretch(**row) for row in tiling.coverage(table).to_pylist()]
 
 
 def stretches(*rows, camera="yard"):

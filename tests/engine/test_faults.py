@@ -37,7 +37,8 @@ reader.DECODERS["pyav"] = sabotaged
 @pytest.fixture
 def sabotage(tmp_path):
     (tmp_path / "sitecustomize.py").write_text(SABOTAGE)
-    return os.environ | {"PYTHONPATH": str(tmp_path)}
+    paths = filter(None, [str(tmp_path), os.environ.get("PYTHONPATH")])
+    return os.environ | {"PYTHONPATH": os.pathsep.join(paths)}
 
 
 @pytest.fixture

@@ -19,7 +19,8 @@ from reelsift.engine import pool, verbs
 
 @pytest.fixture
 def forbid_work(monkeypatch):
-    return lambda: monkeypatch.setattr(pool, "connect", lambda *_: pytest.fail("workers were used"))
+    refusal = property(lambda _: pytest.fail("workers were used"))
+    return lambda: monkeypatch.setattr(pool.Pool, "_crew", refusal)
 
 
 def frames_scanned(results):

@@ -8,7 +8,7 @@ import reelsift
 from driving import run
 from footage import WEIGHTS
 from reelsift.store.files import sha256
-from reelsift.store.layout import Layout, encode_catalog
+from reelsift.store.folder import writing
 
 
 @pytest.fixture
@@ -53,7 +53,7 @@ def test_everything_that_changed_is_named(results, archive):
 
 def test_an_edited_catalogue_is_noticed(results):
     catalog = results.path / "catalog.json"
-    catalog.write_text(catalog.read_text().replace('"complete"', '"partial"'))
+    catalog.write_text(catalog.read_text().replace('"exit_status":0', '"exit_status":3'))
     with pytest.raises(reelsift.ReelsiftError, match=r"catalog.json has changed"):
         results.verify()
 
@@ -80,14 +80,15 @@ def test_it_works_after_results_and_archive_have_moved(results, archive, tmp_pat
 
 
 def test_rescoring_confirms_scores_and_catches_a_forgery_with_matching_hashes(results):
-    part, layout = frames_file(results), Layout(results.path)
+    part = frames_file(results)
     table = pq.read_table(part)
     victim = pc.equal(table["recording_id"], table["recording_id"][0])
     forged = pc.if_else(victim, pc.multiply(table["score"], 0.5), table["score"]).cast("float32")
     pq.write_table(table.set_column(table.column_names.index("score"), "score", forged), part)
-    catalog = layout.read_catalog()
-    catalog.outputs[f"frames/{part.name}"].sha256 = sha256(part)
-    layout.catalog.write_bytes(encode_catalog(catalog))
+    with writing(results.path, "results") as folder:
+        folder.pages.recall([0])
+        folder.catalog.outputs[f"frames/{part.name}"].sha256 = sha256(part)
+        folder.commit()
     assert not results.verify().problems
     verdict = results.verify(rescore=5, weights=WEIGHTS)
     assert verdict.rescored == 3

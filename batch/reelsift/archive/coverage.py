@@ -1,23 +1,28 @@
 """Each camera's wall-clock time, tiled as scanned, damaged, pending or missing."""
 
-from bisect import bisect_right
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator, Sequence
 from datetime import datetime, timedelta
 from itertools import pairwise
+from typing import NamedTuple
 
-_PRECEDENCE = ("scanned", "damaged", "pending")
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from reelsift.store.schemas import SCHEMAS
+
+_STATES = ("scanned", "damaged", "pending", "missing")  # where they overlap, the first wins
+_MISSING = _STATES.index("missing")
 # Names are rounded to seconds, so files that follow on can seem this far apart.
-_SEAM = timedelta(seconds=2)
+_SEAM = np.timedelta64(2, "s")
 # A lost gap always gets a length, because no length at all means "until the next file".
 _SHORTEST_LOSS_S = 0.001
 
 Gap = tuple[float, float, bool]  # start_s, end_s, lost
+Columns = tuple[np.ndarray, np.ndarray, np.ndarray]  # one camera's starts, ends and states
 
 
-@dataclass(frozen=True)
-class Stretch:
+class Stretch(NamedTuple):
     """One camera's time from `start_time` up to `end_time`, all in one state."""
 
     camera: str
@@ -50,17 +55,22 @@ def stretches_of(
     return stretches
 
 
-def coverage(stretches: Iterable[Stretch]) -> list[Stretch]:
+def coverage(stretches: pa.Table) -> pa.Table:
     """Merged intervals that tile each camera's span, in order of camera and time.
 
     A damaged or pending stretch of no length is a file of unknown length. It runs until the
     camera's next stretch begins, or stays a row of no length if it is the last.
     """
-    by_camera = defaultdict(list)
-    for stretch in stretches:
-        if stretch.end_time > stretch.start_time or stretch.state != "scanned":
-            by_camera[stretch.camera].append(stretch)
-    return [tile for camera in sorted(by_camera) for tile in _tile(camera, by_camera[camera])]
+    return _by_camera(stretches, _tile)
+
+
+def condensed(stretches: pa.Table) -> pa.Table:
+    """Fewer stretches, which can stand for these when they are tiled along with others."""
+
+    def condense(start: np.ndarray, end: np.ndarray, state: np.ndarray) -> Columns:
+        return (start, end, state) if (end <= start).any() else _tile(start, end, state)
+
+    return _by_camera(stretches, condense).filter(pc.field("state") != "missing")
 
 
 def _runs(span_s: float, gaps: Sequence[Gap]) -> Iterator[tuple[float, float, list[Gap]]]:
@@ -75,33 +85,38 @@ def _runs(span_s: float, gaps: Sequence[Gap]) -> Iterator[tuple[float, float, li
     yield begin_s, span_s, breaks
 
 
-def _tile(camera: str, stretches: list[Stretch]) -> list[Stretch]:
-    starts = sorted(stretch.start_time for stretch in stretches)
-    changes: defaultdict[datetime, Counter[str]] = defaultdict(Counter)
-    endless = set()
-    for stretch in stretches:
-        start, end = stretch.start_time, stretch.end_time
-        if end <= start:
-            following = bisect_right(starts, start)
-            end = starts[following] if following < len(starts) else start
-        if end == start:
-            endless.add(stretch.state)
-        changes[start][stretch.state] += 1
-        changes[end][stretch.state] -= 1
+def _by_camera(
+    stretches: pa.Table, change: Callable[[np.ndarray, np.ndarray, np.ndarray], Columns]
+) -> pa.Table:
+    is_long = pc.field("end_time") > pc.field("start_time")
+    rows = stretches.filter(is_long | (pc.field("state") != "scanned"))
+    names = rows["camera"].unique().sort()
+    camera = pc.index_in(rows["camera"], names).to_numpy()
+    state = pc.index_in(rows["state"], pa.array(_STATES)).to_numpy()
+    start, end = rows["start_time"].to_numpy(), rows["end_time"].to_numpy()
+    order, tables = np.argsort(camera, kind="stable"), [SCHEMAS["coverage"].empty_table()]
+    bounds = np.searchsorted(camera[order], np.arange(len(names) + 1))
+    for name, (first, stop) in zip(names, pairwise(bounds), strict=True):
+        *times, codes = change(*(column[order[first:stop]] for column in (start, end, state)))
+        columns = [pa.repeat(name, len(codes)), *times, pa.array(_STATES).take(codes)]
+        tables.append(pa.table(columns, schema=SCHEMAS["coverage"]))
+    return pa.concat_tables(tables).combine_chunks()
 
-    tiles: list[Stretch] = []
-    depth: Counter[str] = Counter()
-    for start, end in pairwise(sorted(changes)):
-        depth.update(changes[start])
-        state = next((state for state in _PRECEDENCE if depth[state]), "missing")
-        if tiles and (state == tiles[-1].state or (state == "missing" and end - start <= _SEAM)):
-            tiles[-1] = replace(tiles[-1], end_time=end)
-        else:
-            tiles.append(Stretch(camera, start, end, state))
 
-    last = max(changes)
-    if endless and last - starts[-1] <= _SEAM:
-        state = min(endless, key=_PRECEDENCE.index)
-        if not tiles or tiles[-1].state != state:
-            tiles.append(Stretch(camera, last, last, state))
-    return tiles
+def _tile(start: np.ndarray, end: np.ndarray, state: np.ndarray) -> Columns:
+    starts = np.sort(start)
+    following = np.minimum(np.searchsorted(starts, start, "right"), len(starts) - 1)
+    end = np.where(end > start, end, starts[following])
+    edges = np.unique(np.concatenate([start, end]))
+    begin, best = edges[:-1], np.full(len(edges) - 1, _MISSING)
+    for code in reversed(range(_MISSING)):
+        begun, ended = (
+            np.sort(t[state == code]).searchsorted(begin, "right") for t in (start, end)
+        )
+        best[begun > ended] = code
+    shows = (best != _MISSING) | (np.diff(edges) > _SEAM)
+    begin, best = begin[shows], best[shows]
+    if (endless := end == start).any() and edges[-1] - starts[-1] <= _SEAM:
+        begin, best = np.append(begin, edges[-1]), np.append(best, state[endless].min())
+    changes = np.diff(best, prepend=-1) != 0
+    return begin[changes], np.append(begin[changes][1:], edges[-1]), best[changes]

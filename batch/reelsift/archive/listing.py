@@ -10,6 +10,8 @@ from reelsift.errors import UsageError
 from reelsift.store.catalog import File, Stamp
 from reelsift.store.layout import MARKER, OWN_NAMES
 
+GROWING = "still being written, so left for the next run"
+
 
 def check_sources(sources: Sequence[Path], output: Path) -> None:
     if not sources:

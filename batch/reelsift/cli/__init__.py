@@ -9,9 +9,8 @@ import typer
 
 from reelsift.cli.commands import app
 from reelsift.cli.printing import printable
-from reelsift.errors import ReelsiftError
-
-_INTERRUPTED = 130
+from reelsift.errors import INTERRUPTED, ReelsiftError
+from reelsift.journal import ERROR, journal_prefix
 
 
 def main() -> NoReturn:
@@ -27,10 +26,10 @@ def main() -> NoReturn:
     except OSError as error:
         _fail(str(error), 1)
     except (KeyboardInterrupt, typer.Abort):
-        status = _INTERRUPTED
+        status = INTERRUPTED
     except typer.TyperException as error:
         _fail(f"{error.format_message()} See --help.", error.exit_code)
-    if status == _INTERRUPTED:
+    if status == INTERRUPTED:
         _fail(
             "interrupted. A scan keeps its finished work, and the same command resumes it", status
         )
@@ -38,5 +37,5 @@ def main() -> NoReturn:
 
 
 def _fail(message: str, status: int) -> NoReturn:
-    print(f"reelsift: {printable(message)}", file=sys.stderr)
+    print(f"{journal_prefix(ERROR)}reelsift: {printable(message)}", file=sys.stderr)
     sys.exit(status)

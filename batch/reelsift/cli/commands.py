@@ -7,10 +7,11 @@ import typer
 from typer import Argument, Option
 
 import reelsift
-from reelsift.cli import reports, review
+from reelsift.cli import jobs, reports, review
 from reelsift.cli.options import given, with_settings
 from reelsift.cli.printing import Format, print_columns, print_tables, printable
 from reelsift.cli.train import train
+from reelsift.settings import SENSITIVITY_HELP
 
 app = typer.Typer(
     help="Scan archives of surveillance footage for unusual events.",
@@ -97,8 +98,9 @@ def events(
     from_time: Annotated[str | None, Option("--from", metavar="TIME", help=Time)] = None,
     to_time: Annotated[str | None, Option("--to", metavar="TIME", help=Time)] = None,
     min_score: Annotated[float | None, Option(help="Only events that peak this high.")] = None,
+    sensitivity: Annotated[str | None, Option(metavar="LEVEL", help=SENSITIVITY_HELP)] = None,
     threshold: Annotated[
-        float | None, Option(help="Group the stored scores afresh at this level instead of 1.")
+        float | None, Option(help="Group the stored scores afresh at this level. Normal is 1.")
     ] = None,
     limit: Annotated[int | None, Option(min=1, help="At most this many.")] = None,
     format: Formatted = Format.table,
@@ -112,7 +114,9 @@ def events(
         to_time=to_time,
         min_score=min_score,
         threshold=threshold,
-    )[:limit]
+        sensitivity=sensitivity,
+        limit=limit,
+    )
     if format is not Format.table:
         print_tables([found], format)
     elif len(found):
@@ -120,18 +124,30 @@ def events(
     else:
         print("No events.")
     reports.warn_of_unscanned(opened, is_timed=bool(from_time or to_time))
+    if threshold or sensitivity:
+        reports.warn_of_expired(opened)
 
 
 @app.command()
 def query(
     results: ResultsFolder,
     sql: Annotated[str, Argument(help="For example: SELECT * FROM events")],
+    camera: Annotated[list[str] | None, Option(metavar="NAME", help="Only this camera.")] = None,
+    from_time: Annotated[
+        str | None, Option("--from", metavar="TIME", help="Only recordings that reach this time.")
+    ] = None,
+    to_time: Annotated[
+        str | None, Option("--to", metavar="TIME", help="Only recordings that begin before it.")
+    ] = None,
     format: Formatted = Format.table,
 ) -> None:
     """Run SQL over the tables."""
     from reelsift.results.sql import run_query
 
-    print_tables(run_query(reelsift.open(results), sql), format)
+    opened = reelsift.open(results)
+    if camera or from_time or to_time:
+        opened = opened.within(camera=camera or (), from_time=from_time, to_time=to_time)
+    print_tables(run_query(opened, sql), format)
 
 
 @app.command()
@@ -161,10 +177,13 @@ def verify(
         list[Path] | None, Option(metavar="DIR", help="Where to look for sources that have moved.")
     ] = None,
     rescore: Annotated[int, Option(metavar="N", help="Score N random recordings again.")] = 0,
+    skip_gone: Annotated[
+        bool, Option("--skip-gone", help="Do not look for sources that a run saw leave.")
+    ] = False,
     weights: WeightsFolder = None,
 ) -> None:
     """Check that neither the results nor their sources have changed."""
-    verdict = reelsift.open(results).verify(archive or (), rescore, weights)
+    verdict = reelsift.open(results).verify(archive or (), rescore, weights, skip_gone)
     reports.print_verdict(verdict)
     raise typer.Exit(1 if verdict.problems else 0)
 
@@ -175,7 +194,7 @@ def rename(results: ResultsFolder, old: str, new: str) -> None:
     reelsift.open(results).rename_camera(old, new)
 
 
-for command in (*review.COMMANDS, train):
+for command in (*jobs.COMMANDS, *review.COMMANDS, train):
     app.command()(command)
 
 

@@ -31,7 +31,7 @@ def with_settings(verb: str) -> Callable[[Command], Command]:
             if verb in about["verbs"]:
                 kind = _BY_METAVAR.get(about["metavar"], str)
                 kind = list[str] if isinstance(setting.default, tuple) else kind
-                default = setting.default[0] if kind == list[str] else setting.default  # type: ignore[index]
+                default = ", ".join(setting.default) if kind == list[str] else setting.default  # type: ignore[arg-type]
                 option = typer.Option(
                     "--" + (about["flag"] or setting.name.replace("_", "-")),
                     help=about["help"] + (f" Default: {default}." if default else ""),

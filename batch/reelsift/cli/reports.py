@@ -22,12 +22,18 @@ _OTHER_FILES = {
 }
 
 
-def print_events(events: "pa.Table") -> None:
+def print_events(events: "pa.Table", most: int | None = None) -> None:
+    """A line for each incident, which shows the first of its events."""
     from reelsift.archive.clock import Clock
 
-    rows: list[dict[str, Any]] = events.to_pylist()
+    incidents: dict[str, list[dict[str, Any]]] = {}
+    for row in events.to_pylist():
+        incidents.setdefault(row["incident_id"] or row["event_id"], []).append(row)
+    shown = list(incidents.values())[:most]
+    rows = [own[0] for own in shown]
     folder = os.path.commonpath([row["path"].rpartition("/")[0] or "/" for row in rows])
     is_timed = any(row["start_time"] for row in rows)
+    is_joined = any(len(own) > 1 for own in shown)
     header = ["score", "file", "from", "to", "camera", "detector", "why", "event"]
     lines = [
         [
@@ -37,65 +43,85 @@ def print_events(events: "pa.Table") -> None:
             _offset(row["end_s"]),
             *(row[name] for name in ("camera", "detector", "reason", "event_id")),
             *([row["start_time"] and Clock(row["time_zone"]).show(row["start_time"])] * is_timed),
+            *([_incident(own) if len(own) > 1 else ""] * is_joined),
         ]
-        for row in rows
+        for row, own in zip(rows, shown, strict=True)
     ]
-    print_columns(header + ["wall clock"] * is_timed, lines)
+    print_columns(header + ["wall clock"] * is_timed + ["incident"] * is_joined, lines)
+
+
+def _incident(events: list[dict[str, Any]]) -> str:
+    seconds = sum(event["end_s"] - event["start_s"] for event in events)
+    return f"{events[0]['incident_id']}: {length(seconds)} across {len(events):,} files"
 
 
 def print_scan(results: "Results", summary: "Summary") -> None:
-    import pyarrow as pa
-    import pyarrow.compute as pc
-
-    inputs = pa.array(summary.recording_ids, pa.string())
-    events = results.find_events().filter(pc.field("recording_id").isin(inputs))
-    if len(events):
-        print(f"Top {min(len(events), _TOP_EVENTS)} of {_count(len(events), 'event')}:")
-        print_events(events[:_TOP_EVENTS])
-    else:
+    events = results.within(recordings=summary.recording_ids).find_events()
+    if number := len(events["incident_id"].unique()):
+        print(f"Top {min(number, _TOP_EVENTS)} of {counted(number, 'event')}:")
+        print_events(events, _TOP_EVENTS)
+    elif summary.recording_ids:
         print("No events in the footage that was scanned.")
+    else:
+        print("No footage was scanned.")
     print(
-        f"\nScanned: {_length(summary.scanned_s)}, {summary.frames:,} frames "
-        f"({_inventory(summary)})"
+        f"\nScanned: {length(summary.scanned_s)}, {summary.frames:,} frames ({_inventory(summary)})"
     )
     if summary.problems:
-        known = f"at least {_length(summary.unscanned_s)} " if summary.unscanned_s else "footage "
-        print(f"Not scanned: {known}in {_count(len(summary.problems), 'file')}")
-    elif not summary.left_for_later:
+        known = f"at least {length(summary.unscanned_s)} " if summary.unscanned_s else "footage "
+        print(f"Not scanned: {known}in {counted(len(summary.problems), 'file')}")
+    elif not (summary.left_for_later or summary.alarms or summary.backlog):
         print("Not scanned: nothing")
     _print_remarks(summary)
+    for warning in (*summary.alarms, *summary.warnings):
+        print(printable(warning))
     print(f"Results: {printable(str(results.path))}")
 
 
 def print_fit(summary: "Summary") -> None:
-    print(f"Learnt from {_length(summary.scanned_s)} ({_inventory(summary)})")
+    print(f"Learnt from {length(summary.scanned_s)} ({_inventory(summary)})")
     if summary.problems:
-        print(f"Not used: {_count(len(summary.problems), 'file')}")
+        print(f"Not used: {counted(len(summary.problems), 'file')}")
     _print_remarks(summary)
 
 
 def warn_of_unscanned(results: "Results", is_timed: bool) -> None:
     """A list of events says nothing of footage that was not looked at, unless this does."""
-    recordings = results.table("recordings", ["status", "start_time"])
-    states = results.table("files", ["state"])["state"].to_pylist()
-    short = sum(status != "complete" for status in recordings["status"].to_pylist())
-    short += sum(state in ("unreadable", "growing", "deferred") for state in states)
+    import pyarrow.compute as pc
+
+    def number(table: str, condition: pc.Expression) -> int:
+        return len(results.table(table, [], condition))
+
+    short = number("recordings", pc.field("status") != "complete")
+    short += number("files", pc.field("state").isin(["unreadable", "growing", "deferred"]))
     if short:
-        print(f"Not wholly scanned: {_count(short, 'file')}.", file=sys.stderr)
-    if is_timed and 0 < (unknown := recordings["start_time"].null_count) < len(recordings):
-        print(f"No wall-clock time is known for {_count(unknown, 'recording')}.", file=sys.stderr)
+        print(f"Not wholly scanned: {counted(short, 'file')}.", file=sys.stderr)
+    unknown = is_timed and number("recordings", pc.field("start_time").is_null())
+    if unknown and unknown < number("recordings", pc.scalar(True)):
+        print(f"No wall-clock time is known for {counted(unknown, 'recording')}.", file=sys.stderr)
+
+
+def warn_of_expired(results: "Results") -> None:
+    from reelsift.results.events import without_frames
+
+    if number := len(without_frames(results)["recording_id"].unique()):
+        expired = counted(number, "recording")
+        print(
+            f"The frames of {expired} have expired: their stored events are shown.", file=sys.stderr
+        )
 
 
 def print_verdict(verdict: "Verdict") -> None:
-    for problem in verdict.problems:
+    for problem in (*verdict.problems, *verdict.notes):
         print(printable(problem))
     if any(problem.startswith("source missing") for problem in verdict.problems):
         print("If the archive has moved, say where with --archive DIR.")
-    checked = [_count(verdict.outputs, "result file"), _count(verdict.sources, "source")]
+        print("If a recorder deletes old footage, add --skip-gone.")
+    checked = [counted(verdict.outputs, "result file"), counted(verdict.sources, "source")]
     checked += [f"{verdict.moved:,} found elsewhere"] * bool(verdict.moved)
     checked += [f"{verdict.rescored:,} scored again"] * bool(verdict.rescored)
     outcome = (
-        _count(len(verdict.problems), "problem") if verdict.problems else "Nothing has changed"
+        counted(len(verdict.problems), "problem") if verdict.problems else "Nothing has changed"
     )
     print(f"{outcome} ({', '.join(checked)}).\nSeal: {verdict.seal}")
 
@@ -103,7 +129,7 @@ def print_verdict(verdict: "Verdict") -> None:
 def _print_remarks(summary: "Summary") -> None:
     _print_files(summary.problems)
     for state, count in summary.other_files.items():
-        print(f"Left out: {_count(count, 'file')}, {_OTHER_FILES[state]}")
+        print(f"Left out: {counted(count, 'file')}, {_OTHER_FILES[state]}")
     if summary.notes:
         print("Note:")
         _print_files(summary.notes)
@@ -117,14 +143,16 @@ def _print_files(remarks: Sequence[tuple[str, str]]) -> None:
 
 
 def _inventory(summary: "Summary") -> str:
-    return f"{_count(len(summary.recording_ids), 'recording')}, {_count(summary.cameras, 'camera')}"
+    return (
+        f"{counted(len(summary.recording_ids), 'recording')}, {counted(summary.cameras, 'camera')}"
+    )
 
 
-def _count(number: int, noun: str) -> str:
+def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
-def _length(seconds: float) -> str:
+def length(seconds: float) -> str:
     minutes, rest = divmod(round(seconds), 60)
     if minutes >= 60:
         return f"{minutes // 60:,} h {minutes % 60} min"

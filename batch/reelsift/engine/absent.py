@@ -1,6 +1,6 @@
 """Files that have left the archive, and content that has been replaced."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from reelsift.engine.session import Session
@@ -8,12 +8,15 @@ from reelsift.engine.session import Session
 _GONE, _GONE_UNSCANNED = "no longer there", "it left the archive before it was scanned"
 
 
-def account_for_the_absent(session: Session, sources: Sequence[Path]) -> list[tuple[str, str]]:
+def account_for_the_absent(
+    session: Session, sources: Sequence[Path], listed: Collection[str]
+) -> list[tuple[str, str]]:
     """A file that has left keeps its results. Returns those that have just left with none."""
+    session.folder.pages.recall_absent(sources, listed)
     catalog, folders = session.catalog, tuple(f"{source}/" for source in sources)
     present, lost = session.sources(), []
     for path, file in list(catalog.files.items()):
-        if path in session.found or not path.startswith(folders) or file.state == "gone":
+        if path in listed or not path.startswith(folders) or file.state == "gone":
             continue
         recording = catalog.recordings.get(file.recording_id or "")
         is_pending = (

@@ -8,12 +8,14 @@ from typing import Literal
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.parquet as pq
 
 from reelsift import detectors
 from reelsift.detectors.contract import Arrays, Detector, part_of
-from reelsift.detectors.events import find_events
+from reelsift.detectors.events import THRESHOLD, find_events
 from reelsift.engine import workfiles
 from reelsift.engine.measuring import Job, concatenated
+from reelsift.store import minutes
 from reelsift.store.catalog import Event, Gap
 from reelsift.store.layout import Layout
 from reelsift.store.schemas import BOX
@@ -41,6 +43,7 @@ class Finished:
     gaps: list[Gap]
     devices: list[str]
     events: dict[str, list[Event]]  # by detector
+    minutes: dict[str, bytes]
 
 
 @dataclass(frozen=True)
@@ -49,13 +52,13 @@ class Part:
     recordings: list[Finished]
 
 
-def finish_part(layout: Layout, batch: Sequence[Measured]) -> Part:
+def finish_part(layout: Layout, batch: Sequence[Measured], threshold: float = THRESHOLD) -> Part:
     finished: list[Finished] = []
     mapped: list[dict[str, np.ndarray]] = []
 
     def frames() -> Iterator[pa.Table]:
         for measured in batch:
-            result, rows = score_recording(layout, measured)
+            result, rows = score_recording(layout, measured, threshold)
             finished.append(result)
             mapped.append({name: columns["mapped"] for name, columns in rows.items()})
             for name, path in measured.job.baselines:
@@ -77,10 +80,18 @@ def finish_part(layout: Layout, batch: Sequence[Measured]) -> Part:
     maps = (rows for pair in zip(batch, mapped, strict=True) for rows in _maps(layout, *pair))
     staged["maps"] = stage_table(layout, "maps", maps)
     described = (rows for measured in batch for rows in _descriptors(layout, measured))
-    return Part(staged | {"descriptors": stage_table(layout, "descriptors", described)}, finished)
+    staged["descriptors"] = stage_table(layout, "descriptors", described)
+    for table in ("maps", "descriptors"):  # a still camera need not leave empty files
+        with (path := layout.staging / staged[table].name).open("rb") as file:
+            if not pq.read_metadata(file).num_rows:
+                del staged[table]
+                path.unlink()
+    return Part(staged, finished)
 
 
-def score_recording(layout: Layout, measured: Measured) -> tuple[Finished, dict[str, Arrays]]:
+def score_recording(
+    layout: Layout, measured: Measured, threshold: float = THRESHOLD
+) -> tuple[Finished, dict[str, Arrays]]:
     """A recording's summary, and each detector's frame rows."""
     job, logs, stored = measured.job, [], []
     for (first, stop), failure in sorted(measured.shards.items()):
@@ -103,7 +114,10 @@ def score_recording(layout: Layout, measured: Measured) -> tuple[Finished, dict[
         span_s=timeline.span_s,
         gaps=[Gap(*astuple(gap)) for gap in timeline.gaps],
         devices=sorted({str(groups["worker"]["device"]) for groups in stored}),
-        events={name: find_events(rows[name]) if rows else [] for name, _ in job.baselines},
+        events={
+            name: find_events(rows[name], threshold) if rows else [] for name, _ in job.baselines
+        },
+        minutes={name: minutes.summarise(rows[name]) if rows else b"" for name, _ in job.baselines},
     )
     return result, rows
 
@@ -114,13 +128,10 @@ def _scored(
     """Each stretch between gaps is finished on its own."""
     count, starts = len(timeline.time_s), ~timeline.follows
     starts[0] = True
+    edges = [*np.flatnonzero(starts), count]
     stretches = [
-        detector.finish(
-            part_of(columns, first, stop),
-            timeline.time_s[first:stop],
-            learnt,
-        )
-        for first, stop in pairwise([*np.flatnonzero(starts), count])
+        detector.finish(part, timeline.time_s[first:stop], learnt)
+        for (first, stop), part in zip(pairwise(edges), _parts(columns, edges), strict=True)
     ]
     score = np.concatenate([stretch.score for stretch in stretches]).astype(np.float32)
     score[timeline.suspect] = 0
@@ -137,6 +148,13 @@ def _scored(
         ),
         "stretch": np.cumsum(starts, dtype=np.int32) - 1,
     }
+
+
+def _parts(columns: Arrays, edges: Sequence[int]) -> Iterator[Arrays]:
+    """Each stretch is cut from the front of what is left, so that no flag is counted twice."""
+    for first, stop in pairwise(edges):
+        yield (part := part_of(columns, 0, stop - first))
+        columns = {name: column[len(part[name]) :] for name, column in columns.items()}
 
 
 def _by_shard(layout: Layout, measured: Measured, table: str) -> Iterator[tuple[str, Arrays]]:

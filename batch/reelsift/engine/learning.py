@@ -1,13 +1,15 @@
 """Stage two: learn each camera's normal from a bounded sample spread over its footage."""
 
 import hashlib
+import random
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+import msgspec
 import numpy as np
 
 from reelsift import detectors
@@ -15,15 +17,17 @@ from reelsift.archive.context import context_of
 from reelsift.detectors.baseline import Baseline, load
 from reelsift.detectors.contract import Arrays, Learning, Lesson
 from reelsift.engine import workfiles
+from reelsift.engine.errands import each
 from reelsift.engine.pool import Crash, Task, packed
 from reelsift.engine.progress import stage
 from reelsift.engine.session import Session
 from reelsift.engine.surveying import indexed
+from reelsift.engine.turns import until
 from reelsift.engine.worker import Watchdog, clips_of, device_for
 from reelsift.errors import ReelsiftError
 from reelsift.features import weights
 from reelsift.settings import Settings
-from reelsift.store.context import Context
+from reelsift.store.context import Context, Regions
 from reelsift.store.layout import Layout, baseline_name
 from reelsift.store.staging import Staged, stage_bytes
 from reelsift.video.container import NotVideo, Unreadable
@@ -34,6 +38,7 @@ from reelsift.video.shards import Shard, excerpts
 _EXCERPT_S = 2.0  # shorter ones spread wider, and spend more on seeking
 _LEAST_S, _SHARE, _MOST_S = 120.0, 0.05, 600.0  # of a camera's footage that is sampled
 _TASK_S = 30.0
+_BUDGET_SHARE = 0.5  # of the time left, so that new cameras do not starve known ones
 
 
 @dataclass(frozen=True)
@@ -45,6 +50,19 @@ class Course:
     detectors: tuple[str, ...]
     footage_s: float
     known_normal: bool
+    revises: bool = False
+    regions: Regions | None = None
+
+
+@dataclass(frozen=True)
+class _Order:
+    """So many excerpts of one recording."""
+
+    course: Course
+    recording_id: str
+    path: Path
+    count: int
+    context: Context
 
 
 @dataclass(frozen=True)
@@ -75,33 +93,62 @@ class Exam:
 
 def learn(session: Session, camera_ids: set[str], afresh: bool = False) -> None:
     """Learn what these cameras lack (or all, if `afresh`) from their recordings in this run."""
-    catalog, settings, layout = session.catalog, session.settings, session.folder.layout
-    learners = [name for name in settings.detectors if detectors.get(name).learning]
-    by_camera = defaultdict(list)
+    catalog, by_camera = session.catalog, defaultdict(list)
     for key in sorted(session.sources()):
         by_camera[catalog.recordings[key].camera_id].append(key)
-    quotas: dict[Course, dict[str, int]] = {}
+    courses = {}
     for camera_id in sorted(camera_ids):
-        camera, keys = catalog.cameras[camera_id], by_camera[camera_id]
-        if lacking := tuple(name for name in learners if afresh or name not in camera.baselines):
+        known, keys = catalog.cameras[camera_id].baselines, by_camera[camera_id]
+        if lacking := [name for name in _learners(session) if afresh or name not in known]:
             keys = [key for key in keys if not catalog.recordings[key].blank] or keys
-            lengths_s = {key: catalog.recordings[key].duration_s for key in keys}
-            footage_s = sum(lengths_s.values())
-            course = Course(camera_id, camera.shape, lacking, footage_s, catalog.kind == "baseline")
-            quotas[course] = _quotas(course, lengths_s)
-    if not quotas:
+            courses[_course(session, camera_id, lacking, keys, session.settings.update)] = keys
+    _teach(session, "Learning", courses, _BUDGET_SHARE)
+
+
+def revise(session: Session, keys: Iterable[str], share: float = _BUDGET_SHARE) -> None:
+    """Update the baselines of these recordings' cameras with those that have not taught yet."""
+    catalog, teachers = session.catalog, defaultdict(list)
+    updatable = [name for name in _learners(session) if _learning(name).update]
+    for key in sorted(keys):
+        recording = catalog.recordings[key]
+        camera = catalog.cameras[recording.camera_id or ""]
+        if not recording.blank and not session.rules.of(camera.name).is_pinned:
+            for name in updatable:
+                if name in camera.baselines and name not in recording.taught:
+                    teachers[recording.camera_id or "", name].append(key)
+    together = defaultdict(list)  # detectors that learn from the same footage share its decoding
+    for (camera_id, name), own in teachers.items():
+        together[camera_id, tuple(own)].append(name)
+    courses = {_course(session, c, names, own, True): own for (c, own), names in together.items()}
+    # In another order each run, so that a budget does not always leave out the same cameras.
+    order = random.Random(session.record.run_id).sample(list(courses), len(courses))
+    _teach(session, "Updating", {course: courses[course] for course in order}, share)
+
+
+def _learners(session: Session) -> list[str]:
+    return [name for name in session.settings.detectors if detectors.get(name).learning]
+
+
+def _course(
+    session: Session, camera_id: str, names: Sequence[str], keys: Sequence[str], revises: bool
+) -> Course:
+    catalog = session.catalog
+    footage_s = sum(catalog.recordings[key].duration_s for key in keys)
+    camera, known_normal = catalog.cameras[camera_id], catalog.kind == "baseline"
+    return Course(
+        camera_id, camera.shape, tuple(names), footage_s, known_normal, revises, camera.regions
+    )
+
+
+def _teach(
+    session: Session, title: str, courses: Mapping[Course, Sequence[str]], share: float
+) -> None:
+    """Under a budget, a course that has begun is finished."""
+    if not courses:
         return
+    catalog, settings, layout = session.catalog, session.settings, session.folder.layout
     session.prepare_workers()
-    sources = indexed(session, (key for quota in quotas.values() for key in quota))
-    plans = {
-        course: [
-            excerpt
-            for key, count in quota.items()
-            if key in sources
-            for excerpt in _excerpts(session, course, key, sources[key].path, count)
-        ]
-        for course, quota in quotas.items()
-    }
+    plans = _plans(session, courses)
     unsampled = {course: len(plan) for course, plan in plans.items()}
 
     def sampled(excerpt: Excerpt, frames: int | Crash) -> None:
@@ -112,28 +159,56 @@ def learn(session: Session, camera_ids: set[str], afresh: bool = False) -> None:
             files, taught_by = [e.file(layout) for e in plan], sorted({e.sha256 for e in plan})
             sampled_s = sum(e.shard.duration_s for e in plan)
             for name in course.detectors:
-                known = catalog.cameras[course.camera_id].baselines if settings.update else {}
+                known = catalog.cameras[course.camera_id].baselines if course.revises else {}
                 exam = Exam(course, name, files, taught_by, sampled_s, known.get(name))
                 session.pool.push(Task(partial(fit_baseline, layout, settings), [exam], fitted))
 
-    def fitted(exam: Exam, result: tuple[str, Staged] | Crash) -> None:
+    def fitted(exam: Exam, result: tuple[str, Staged] | Crash | None) -> None:
         camera = catalog.cameras[exam.course.camera_id]
         if isinstance(result, Crash):
             raise ReelsiftError(
                 f"workers keep dying while learning {camera.name}: free some memory"
             )
-        camera.baselines[exam.detector], staged = result
-        session.folder.add(baseline_name(camera.baselines[exam.detector]), staged)
+        if result:
+            camera.baselines[exam.detector], staged = result
+            session.folder.add(baseline_name(camera.baselines[exam.detector]), staged)
+        for recording in (catalog.recordings[key] for key in courses[exam.course]):
+            recording.taught = sorted({*recording.taught, exam.detector})
         session.commit_if_due()
 
-    everything = [excerpt for plan in plans.values() for excerpt in plan]
-    total_s = sum(excerpt.shard.duration_s for excerpt in everything)
+    total_s = sum(excerpt.shard.duration_s for plan in plans.values() for excerpt in plan)
     limit_s = min(total_s / (4 * session.pool.size), _TASK_S)
     work = partial(sample_excerpt, layout, settings)
-    with stage("Learning", total_s) as advance:
-        packs = packed(everything, lambda excerpt: excerpt.shard.duration_s, limit_s)
+    with stage(title, total_s) as advance:
+        begun = until(session.stop_after(share), plans.values())
+        packs = (p for plan in begun for p in packed(plan, lambda e: e.shard.duration_s, limit_s))
         session.pool.run(Task(work, pack, sampled) for pack in packs)
     session.commit()
+
+
+def _plans(
+    session: Session, courses: Mapping[Course, Sequence[str]]
+) -> dict[Course, list[Excerpt]]:
+    """Each course's excerpts, in the order of its recordings. Workers read the indexes."""
+    catalog = session.catalog
+    wanted = [
+        (course, key, count)
+        for course, keys in courses.items()
+        for key, count in _quotas(
+            course, {k: catalog.recordings[k].duration_s for k in keys}
+        ).items()
+    ]
+    sources = indexed(session, (key for _, key, _ in wanted))
+    orders = [
+        _Order(course, key, sources[key].path, count, context_of(catalog, catalog.recordings[key]))
+        for course, key, count in wanted
+        if key in sources
+    ]
+    work = partial(_excerpts, session.folder.layout, session.settings.decoder)
+    plans: dict[Course, list[Excerpt]] = defaultdict(list)
+    for order, cut in zip(orders, each(session.pool, work, orders, "planning"), strict=True):
+        plans[order.course] += cut
+    return plans
 
 
 def sample_excerpt(layout: Layout, settings: Settings, excerpt: Excerpt) -> int:
@@ -155,8 +230,8 @@ def sample_excerpt(layout: Layout, settings: Settings, excerpt: Excerpt) -> int:
     return count
 
 
-def fit_baseline(layout: Layout, settings: Settings, exam: Exam) -> tuple[str, Staged]:
-    """Stage a baseline. Returns its id and its file."""
+def fit_baseline(layout: Layout, settings: Settings, exam: Exam) -> tuple[str, Staged] | None:
+    """Stage a baseline. Returns its id and its file, unless an update changes nothing."""
     course, name = exam.course, exam.detector
     samples = [
         arrays
@@ -175,8 +250,12 @@ def fit_baseline(layout: Layout, settings: Settings, exam: Exam) -> tuple[str, S
         "sampled_s": round(exam.sampled_s, 3),
         "weights": weights.digests(detectors.get(name).weights, settings.weights),
     }
+    if course.regions:
+        about["regions"] = msgspec.to_builtins(course.regions)
     if exam.parent and (update := _learning(name).update):
-        arrays = update(load(layout.baseline(exam.parent)).arrays, lesson)
+        old = load(layout.baseline(exam.parent)).arrays
+        if (arrays := update(old, lesson)) is old and not course.known_normal:
+            return None
         baseline = Baseline(arrays, about | {"parent": exam.parent})
     else:
         baseline = Baseline(_learning(name).fit(lesson), about)
@@ -202,12 +281,14 @@ def _quotas(course: Course, lengths_s: Mapping[str, float]) -> dict[str, int]:
     return {key: int(count) for key, count in zip(lengths_s, counts, strict=True) if count}
 
 
-def _excerpts(session: Session, course: Course, key: str, path: Path, count: int) -> list[Excerpt]:
-    index = Index.load(session.folder.layout.index(key))
+def _excerpts(layout: Layout, wanted_decoder: str, order: _Order) -> list[Excerpt]:
+    index, count = Index.load(layout.index(order.recording_id)), order.count
     shards = excerpts(index, count, _EXCERPT_S)
     if len(shards) < count and count * _EXCERPT_S < index.duration_s:
         # There are few keyframes to start from, so each is read for longer.
         shards = excerpts(index, len(shards), _EXCERPT_S * count / len(shards))
-    decoder = choose_decoder(index, session.settings.decoder)
-    context = context_of(session.catalog, session.catalog.recordings[key])
-    return [Excerpt(course, index.sha256, path, shard, decoder, context) for shard in shards]
+    decoder = choose_decoder(index, wanted_decoder)
+    return [
+        Excerpt(order.course, index.sha256, order.path, shard, decoder, order.context)
+        for shard in shards
+    ]

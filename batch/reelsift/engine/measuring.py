@@ -1,11 +1,13 @@
 """Stage three, on a worker: decode one shard once, and store what every detector measures."""
 
 import hashlib
+import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,7 +17,7 @@ from reelsift.detectors import baseline
 from reelsift.detectors.contract import Arrays
 from reelsift.engine import workfiles
 from reelsift.engine.session import Source
-from reelsift.engine.worker import Watchdog, clips_of, device_for
+from reelsift.engine.worker import Watchdog, clips_of, device_for, leads
 from reelsift.errors import UsageError
 from reelsift.features import weights
 from reelsift.features.motion import activity
@@ -23,12 +25,15 @@ from reelsift.settings import Settings
 from reelsift.store.context import Context
 from reelsift.store.layout import Layout
 from reelsift.video.container import NotVideo, Unreadable
-from reelsift.video.reader import Frame, read
-from reelsift.video.shards import Shard
+from reelsift.video.index import Index
+from reelsift.video.reader import Frame, choose_decoder, read
+from reelsift.video.shards import Shard, plan, without_context
 from reelsift.video.timeline import LOGGED
 
 # A map's steps: finer ones mostly record noise, which does not compress.
 _FINEST_STEP, _MAP_STEPS = 1 / 16, 63
+
+_index = lru_cache(maxsize=2)(Index.load)  # safe to keep, because its name comes from the content
 
 
 @dataclass(frozen=True)
@@ -57,6 +62,49 @@ class Receipt:
     frames: int = 0
     failure: str | None = None
     source_changed: bool = False
+
+
+class Span(NamedTuple):
+    """A shard as the client knows it. The index stays with the workers."""
+
+    first_packet: int
+    stop_packet: int
+    duration_s: float
+    is_bare: bool = False  # to be read without its neighbours' frames
+
+
+@dataclass(frozen=True)
+class Plan:
+    decoder: str
+    finished: list[tuple[int, int]]  # by an earlier run
+    spans: list[Span]
+
+
+def plan_job(layout: Layout, seconds: float, job: Job) -> Plan:
+    """Cut a recording into shards. The job's decoder is the one that was asked for."""
+    index = _index(layout.index(job.recording_id))
+    decoder = choose_decoder(index, job.decoder)
+    pattern = replace(job, decoder=decoder).file(layout, "*", "*")
+    stored = (file.name.split("-")[1:] for file in pattern.parent.glob(pattern.name))
+    finished, shards, reached, end = [], [], 0, index.packet_count
+    for first, stop in [*sorted((int(a), int(b)) for a, b in stored), (end, end)]:
+        if first >= reached:
+            shards += plan(index, seconds, 0, 0, reached, first)
+            finished += [(first, stop)] if stop > first else []
+            reached = stop
+    return Plan(
+        decoder, finished, [Span(s.first_packet, s.stop_packet, s.duration_s) for s in shards]
+    )
+
+
+def measure_span(layout: Layout, settings: Settings, item: tuple[Job, Span]) -> Receipt:
+    job, span = item
+    index, chosen = (
+        _index(layout.index(job.recording_id)),
+        [detectors.get(n) for n, _ in job.baselines],
+    )
+    (shard,) = plan(index, math.inf, *leads(chosen), span.first_packet, span.stop_packet)
+    return measure_shard(layout, settings, (job, without_context(shard) if span.is_bare else shard))
 
 
 def measure_shard(layout: Layout, settings: Settings, item: tuple[Job, Shard]) -> Receipt:

@@ -1,7 +1,9 @@
 """Give this run's recordings their cameras and wall-clock starts, or take them back to rescan."""
 
+from collections import defaultdict
+
 from reelsift.archive import cameras, joins
-from reelsift.archive.timing import set_starts
+from reelsift.archive.timing import correct_clocks, set_starts
 from reelsift.engine.given import Given
 from reelsift.engine.session import Session
 from reelsift.engine.surveying import outdated, survey
@@ -9,7 +11,7 @@ from reelsift.engine.window import Window
 
 
 def place(session: Session, given: Given | None) -> None:
-    catalog, name = session.catalog, session.settings.camera
+    catalog, pages = session.catalog, session.folder.pages
     fixed = given.serving(catalog) if given else None
     # Recordings that a run without --baseline grouped must now be matched against it.
     strays = {
@@ -22,21 +24,39 @@ def place(session: Session, given: Given | None) -> None:
     survey(session, [path for path in outdated(session) if _state(session, path) == "video"])
 
     inputs = list(session.readable())
-    if name:
-        cameras.assign(catalog, inputs, name, fixed)
-    else:
-        cameras.group(catalog, [k for k in inputs if not catalog.recordings[k].camera_id], fixed)
+    new = [key for key in inputs if not catalog.recordings[key].camera_id]
+    for name, keys in _named(session, inputs).items():
+        # Renaming and merging depend on what else a camera holds.
+        held = {catalog.recordings[key].camera_id or "" for key in keys} - {""}
+        held |= set(() if cameras.named(catalog, name) else fixed or ())
+        pages.recall_cameras([key for key in held if catalog.cameras[key].name != name])
+        cameras.assign(catalog, keys, name, fixed)
+    cameras.group(catalog, [k for k in inputs if not catalog.recordings[k].camera_id], fixed)
     for key, camera_id in strays.items():
         catalog.recordings[key].camera_id = catalog.recordings[key].camera_id or camera_id
-    set_starts(catalog, session.sources(), session.timing)
+    corrected = correct_clocks(catalog, session.sources(), session.timing)
+    pages.recall_cameras(corrected)
+    set_starts(catalog, session.sources(), session.timing, corrected)
+    pages.recall_nearby(new)
     joins.link(catalog, inputs)
+
+
+def _named(session: Session, inputs: list[str]) -> dict[str, list[str]]:
+    """The recordings whose camera the user has named, by that name."""
+    named = defaultdict(list)
+    for key in inputs:
+        path = session.catalog.recordings[key].path
+        if name := session.rules.camera_of(path) or session.settings.camera:
+            named[name].append(key)
+    return named
 
 
 def forget_scans(session: Session, given: Given, window: Window) -> None:
     """For --rescan: the inputs are placed and scored as if they were new."""
     catalog, settings = session.catalog, session.settings
     asked = (session.record.sources, settings.from_time, settings.to_time, settings.camera)
-    command = repr((asked, given.scoring, sorted(given.baseline_ids)))
+    drawn = (settings.region, settings.exclude, session.rules.entries)
+    command = repr((asked, drawn, given.scoring, sorted(given.baseline_ids)))
     if catalog.rescanning == command:
         return  # this very command was interrupted, and is resuming
     catalog.rescanning, touched = command, set()
@@ -48,6 +68,7 @@ def forget_scans(session: Session, given: Given, window: Window) -> None:
     # A camera learns again only from all its footage: one clip must not replace its normal.
     present = {file.recording_id for file in catalog.files.values() if file.state == "video"}
     others = {r.camera_id for key, r in catalog.recordings.items() if r.scans and key in present}
+    others |= session.folder.pages.shelved_cameras(is_present=True)
     for camera_id, camera in catalog.cameras.items():
         for name in given.learners if camera_id in touched else ():
             if camera_id not in others or catalog.scoring.get(name) != given.scoring[name]:

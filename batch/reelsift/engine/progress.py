@@ -8,13 +8,21 @@ from datetime import timedelta
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn
 
-_LINE_EVERY_S = 15.0
+from reelsift.journal import WARNING, journal_prefix
+
+_LINE_EVERY_S = 15.0  # or a tenth of the stage so far, so that a night does not fill a journal
+
+_CONTROLS = dict.fromkeys([*range(32), *range(127, 160)], " ")  # a name must not forge a line
 
 Advance = Callable[[float, int], None]
 
 
 def say(message: str) -> None:
     Console(stderr=True).print(message, markup=False, highlight=False, emoji=False, soft_wrap=True)
+
+
+def warn(message: str) -> None:
+    say(f"{journal_prefix(WARNING)}Warning: {message.translate(_CONTROLS)}")
 
 
 @contextmanager
@@ -35,7 +43,8 @@ def stage(title: str, total: float) -> Iterator[Advance]:
         nonlocal done, frames, printed
         done, frames = done + amount, frames + more_frames
         bar.update(task, completed=done, description=status() if done else "")
-        if not console.is_terminal and done and time.monotonic() - printed > _LINE_EVERY_S:
+        is_due = time.monotonic() - printed > max(_LINE_EVERY_S, (printed - began) / 10)
+        if not console.is_terminal and done and is_due:
             printed = time.monotonic()
             say(f"{title}: {status()}")
 

@@ -2,25 +2,25 @@
 
 import shutil
 import time
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 
 from reelsift import detectors
 from reelsift.archive.context import context_of
+from reelsift.engine.errands import each
 from reelsift.engine.finishing import Measured, Part, finish_part
 from reelsift.engine.given import Given
-from reelsift.engine.measuring import Job, Receipt, measure_shard
+from reelsift.engine.measuring import Job, Plan, Receipt, Span, measure_span, plan_job
 from reelsift.engine.pool import Crash, Task, packed
 from reelsift.engine.progress import Advance, stage
 from reelsift.engine.session import Session, Source
 from reelsift.engine.surveying import CRASHED, changed
-from reelsift.engine.worker import leads
+from reelsift.engine.turns import recordings_in_turn, until
 from reelsift.errors import ReelsiftError
 from reelsift.store.catalog import Scan
-from reelsift.store.layout import part_name
-from reelsift.video.index import Index
-from reelsift.video.reader import choose_decoder
-from reelsift.video.shards import Shard, plan, without_context
+from reelsift.store.parts import add_part, slot_of
 
 # Each shard repeats some decoding before its start, and the last ones leave workers idle.
 _SHORTEST_SHARD_S, _LONGEST_SHARD_S, _SHARDS_A_WORKER = 4.0, 120.0, 4
@@ -28,12 +28,13 @@ _FULL_SHARE = 0.7  # of a shard's length fills a task, so that two whole shards 
 _OPENING_S = 1.0  # of footage that costs as much as opening a file
 # Finished recordings wait to share a part: for a tenth of the run so far, within these bounds.
 _LEAST_WAIT_S, _MOST_WAIT_S = 2.0, 60.0
+_ROUND_TASKS = 200  # for each worker, planned at a time. Workers idle briefly as a round ends
 
-Item = tuple[Job, Shard]
+Item = tuple[Job, Span]
 
 
 def score(session: Session, sources: Mapping[str, Source], given: Given) -> None:
-    """Run each of these recordings' wanted detectors."""
+    """Run each of these recordings' wanted detectors, as far as time allows."""
     if sources:
         session.prepare_workers()
         total_s = sum(session.catalog.recordings[key].duration_s for key in sources)
@@ -48,53 +49,61 @@ class _Scoring:
         self.layout, self.catalog = session.folder.layout, session.catalog
         share_s = total_s / (_SHARDS_A_WORKER * session.pool.size)
         self.task_s = min(max(share_s, _SHORTEST_SHARD_S), _LONGEST_SHARD_S)
-        self.work = partial(measure_shard, self.layout, session.settings)
+        self.work = partial(measure_span, self.layout, session.settings)
         self.outstanding: dict[Job, int] = {}
         self.shards: dict[Job, dict[tuple[int, int], str | None]] = {}
         self.ready: list[Measured] = []
+        self.uncommitted: list[str] = []
         self.began = self.flushed = time.monotonic()
 
     def run(self, sources: Mapping[str, Source]) -> None:
-        items = (item for key, source in sources.items() for item in self._plan(key, source))
-        limit_s = min(self.task_s, self.session.settings.shard_seconds or self.task_s) * _FULL_SHARE
-        packs = packed(items, lambda item: item[1].duration_s + _OPENING_S, limit_s)
-        self.session.pool.run(Task(self.work, pack, self._measured) for pack in packs)
-        self._flush()
-        self.session.pool.run()
+        session, pool, stop = self.session, self.session.pool, self.session.deadline
+        seconds = session.settings.shard_seconds or self.task_s
+        limit_s = min(self.task_s, seconds) * _FULL_SHARE
+        jobs = filter(
+            None, (self._job(k, sources[k]) for k in recordings_in_turn(session, sources))
+        )
 
-    def _plan(self, key: str, source: Source) -> Iterator[Item]:
-        """The recording's shards, less those that an earlier run finished."""
+        def cost_s(job: Job) -> float:
+            return self.catalog.recordings[job.recording_id].duration_s + _OPENING_S
+
+        for turn in until(stop, packed(jobs, cost_s, _ROUND_TASKS * pool.size * self.task_s)):
+            plans = each(pool, partial(plan_job, self.layout, seconds), turn, "planning")
+            items = (item for pair in zip(turn, plans, strict=True) for item in self._begin(*pair))
+            packs = packed(items, lambda item: item[1].duration_s + _OPENING_S, limit_s)
+            pool.run(Task(self.work, pack, self._measured) for pack in until(stop, packs))
+        self._flush()
+        pool.run()
+        session.commit()
+        self._tidy()
+
+    def _job(self, key: str, source: Source) -> Job | None:
         settings, recording = self.session.settings, self.catalog.recordings[key]
         camera = self.catalog.cameras[recording.camera_id or ""]
-        index = Index.load(self.layout.index(key))
-        chosen = [detectors.get(name) for name in settings.detectors if name in recording.wanted]
-        if any(d.learning and d.name not in camera.baselines for d in chosen):
-            return iter(())  # all that it could have learnt from changed during the run
-        paths = {n: self.layout.baseline(i) for n, i in (camera.baselines | self.presets).items()}
-        baselines = tuple((detector.name, paths.get(detector.name)) for detector in chosen)
-        decoder = choose_decoder(index, settings.decoder)
+        ids = camera.baselines | self.presets
+        chosen = [name for name in settings.detectors if name in recording.wanted]
+        if any(detectors.get(name).learning and name not in ids for name in chosen):
+            return None  # it had no time to learn, or all its footage changed during the run
+        baselines = tuple((n, self.layout.baseline(ids[n]) if n in ids else None) for n in chosen)
         context = context_of(self.catalog, recording)
-        job = Job(key, source, camera.shape, decoder, baselines, context)
-        pattern = job.file(self.layout, "*", "*")
-        stored = (file.name.split("-")[1:] for file in pattern.parent.glob(pattern.name))
-        self.shards[job], shards, reached = {}, [], 0
-        seconds, end = settings.shard_seconds or self.task_s, index.packet_count
-        for first, stop in [*sorted((int(a), int(b)) for a, b in stored), (end, end)]:
-            if first >= reached:
-                shards += plan(index, seconds, *leads(chosen), reached, first)
-                self.shards[job] |= {(first, stop): None} if stop > first else {}
-                reached = stop
-        self.advance(index.duration_s - sum(shard.duration_s for shard in shards), 0)
-        self.outstanding[job] = len(shards)
+        return Job(key, source, camera.shape, settings.decoder, baselines, context)
+
+    def _begin(self, job: Job, plan: Plan) -> Iterator[Item]:
+        """The recording's shards, less those that an earlier run finished."""
+        job = replace(job, decoder=plan.decoder)
+        self.shards[job], self.outstanding[job] = dict.fromkeys(plan.finished), len(plan.spans)
+        duration_s = self.catalog.recordings[job.recording_id].duration_s
+        self.advance(duration_s - sum(span.duration_s for span in plan.spans), 0)
         self._check(job)
-        return ((job, shard) for shard in shards)
+        return ((job, span) for span in plan.spans)
 
     def _measured(self, item: Item, result: Receipt | Crash) -> None:
         job, shard = item
         if isinstance(result, Crash):
             # The fault may lie in a neighbour's packets, which this shard reads only as context.
-            if (bare := without_context(shard)) != shard:
-                self.session.pool.push(Task(self.work, [(job, bare)], self._measured, lives=1))
+            if not shard.is_bare and len(self.shards.get(job, ())) + self.outstanding[job] > 1:
+                bare = (job, shard._replace(is_bare=True))
+                self.session.pool.push(Task(self.work, [bare], self._measured, lives=1))
                 return
             result = Receipt(failure=CRASHED)
         self.advance(shard.duration_s, result.frames)
@@ -108,6 +117,7 @@ class _Scoring:
         now = time.monotonic()
         if now - self.flushed > min(max((now - self.began) / 10, _LEAST_WAIT_S), _MOST_WAIT_S):
             self._flush()
+        self._commit_if_due()
 
     def _check(self, job: Job) -> None:
         if not self.outstanding[job]:
@@ -116,20 +126,20 @@ class _Scoring:
             self.ready.append(Measured(job, camera, self.shards.pop(job)))
 
     def _flush(self) -> None:
-        if self.ready:
-            self.session.pool.push(
-                Task(partial(finish_part, self.layout), [self.ready], self._done)
-            )
+        batches = defaultdict(list)
+        for measured in self.ready:
+            batches[slot_of(self.session.folder, measured.job.recording_id)].append(measured)
+        work = partial(finish_part, self.layout, threshold=self.catalog.threshold)
+        for batch in batches.values():
+            self.session.pool.push(Task(work, [batch], self._done))
             self.ready, self.flushed = [], time.monotonic()
 
     def _done(self, batch: Sequence[Measured], part: Part | Crash) -> None:
         if isinstance(part, Crash):
             raise ReelsiftError("workers keep dying while writing results: free some memory")
         record = self.session.record
-        name = f"part-{len(self.catalog.parts):06}"
-        self.catalog.parts[name] = {m.job.recording_id: m.camera for m in batch}
-        for table, staged in part.staged.items():
-            self.session.folder.add(part_name(table, name), staged)
+        held = {measured.job.recording_id: measured.camera for measured in batch}
+        name = add_part(self.session.folder, held, part.staged)
         for measured, finished in zip(batch, part.recordings, strict=True):
             job, recording = measured.job, self.catalog.recordings[measured.job.recording_id]
             for detector, path in job.baselines:
@@ -144,7 +154,10 @@ class _Scoring:
                     devices=finished.devices,
                     events=finished.events[detector],
                     context=job.context,
+                    threshold=self.catalog.threshold,
+                    minutes=finished.minutes[detector],
                 )
+                record.events += len(finished.events[detector])
             # A later detector's pass never hides what an earlier one lost.
             if recording.status in ("pending", "complete"):
                 recording.status, recording.gaps = finished.status, finished.gaps
@@ -153,7 +166,15 @@ class _Scoring:
                 recording.note = finished.gaps[0].reason if finished.gaps else "no frame decodes"
             record.frames += finished.frame_count
             record.footage_s += recording.duration_s
-        self.session.commit()
-        for measured in batch:
-            shutil.rmtree(self.layout.shards(measured.job.recording_id), ignore_errors=True)
-            self.layout.index(measured.job.recording_id).unlink(missing_ok=True)
+            record.recordings += 1
+        self.uncommitted += held
+        self._commit_if_due()
+
+    def _commit_if_due(self) -> None:
+        if self.uncommitted and self.session.commit_if_due():
+            self._tidy()
+
+    def _tidy(self) -> None:
+        for key in self.uncommitted:
+            shutil.rmtree(self.layout.shards(key), ignore_errors=True)
+        self.uncommitted = []

@@ -22,6 +22,9 @@ class Summary:
     problems: tuple[tuple[str, str], ...]  # path and cause, wherever footage was not scanned
     notes: tuple[tuple[str, str], ...]  # path and remark
     other_files: dict[str, int]  # by state: skipped, growing, deferred
+    backlog: tuple[str, ...] = ()  # the paths that a job had no time left for
+    alarms: tuple[str, ...] = ()  # a job's missing sources and silent cameras
+    warnings: tuple[str, ...] = ()  # what else its operator should know
 
     @property
     def left_for_later(self) -> int:
@@ -29,7 +32,7 @@ class Summary:
 
     @property
     def exit_status(self) -> int:
-        return INCOMPLETE if self.problems else 0
+        return INCOMPLETE if self.problems or self.backlog or self.alarms else 0
 
 
 def summarise(
@@ -38,9 +41,10 @@ def summarise(
     detectors: Collection[str] = (),
     deferred: Collection[str] = (),
     lost: Iterable[tuple[str, str]] = (),
+    backlog: Collection[str] = (),
 ) -> Summary:
     """`deferred` are recordings that were read only to learn from; `lost` are paths and causes."""
-    files = {path: catalog.files[path] for path in paths}
+    files = {path: catalog.files[path] for path in paths if path not in backlog}
     held = {f.recording_id for f in files.values() if f.state == "video" and f.recording_id}
     keys = sorted(held - set(deferred), key=lambda key: catalog.recordings[key].path)
     recordings = [catalog.recordings[key] for key in keys]
@@ -70,6 +74,7 @@ def summarise(
         problems=tuple((readable(path), cause) for path, cause in problems),
         notes=tuple((readable(path), note) for path, note in notes),
         other_files={str(state): count for state, count in others.items()},
+        backlog=tuple(sorted(map(readable, backlog))),
     )
 
 

@@ -8,12 +8,13 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from reelsift.archive.listing import has_changed
+from reelsift.archive.listing import GROWING, has_changed
 from reelsift.archive.timing import start_of, timings
 from reelsift.engine.looking import look
 from reelsift.engine.pool import Crash, Task, packed
 from reelsift.engine.progress import stage
 from reelsift.engine.session import Session, Source
+from reelsift.engine.turns import files_in_turn, until
 from reelsift.engine.worker import Watchdog
 from reelsift.store.catalog import File, Recording, recording_id
 from reelsift.store.files import whole_file
@@ -24,7 +25,8 @@ from reelsift.video.source import HashedSource
 
 _TASK_BYTES, _FILE_BYTES = 256 << 20, 4 << 20  # opening a file costs as much as reading this
 CRASHED = "the decoder crashed or hung"
-GROWING = "still being written, so left for the next run"
+_BUDGET_SHARE = 0.25  # of the time left: indexing is so much quicker that scanning never runs dry
+NO_TIME = "there was no time left to read it"
 
 
 @dataclass(frozen=True)
@@ -40,11 +42,11 @@ class Survey:
 
 
 def survey(session: Session, paths: Iterable[str]) -> None:
-    """Bring the catalogue up to date with these of the files found."""
+    """Bring the catalogue up to date with these of the files found, as far as time allows."""
     found = session.found
     errands = []
-    for path in paths:
-        if stamp := found[path].stamp:
+    for path in files_in_turn(session, paths):
+        if found[path].state == "video" and (stamp := found[path].stamp):
             errands.append(Errand(Source(Path(path), stamp)))
         else:
             _enter(session, path, Survey(found[path]))
@@ -63,17 +65,25 @@ def survey(session: Session, paths: Iterable[str]) -> None:
         if isinstance(result, Crash):
             result = Survey(File("unreadable", note="reading it hangs"))
         _enter(session, str(errand.source.path), result)
+        unread.discard(str(errand.source.path))
         advance(cost(errand), 0)
         session.commit_if_due()
 
+    unread = {str(errand.source.path) for errand in errands}
     total = sum(map(cost, errands))
     limit = min(total / (4 * session.pool.size), _TASK_BYTES)
     with stage("Indexing", total) as advance:
-        session.pool.run(Task(work, pack, done) for pack in packed(errands, cost, limit))
+        packs = until(session.stop_after(_BUDGET_SHARE), packed(errands, cost, limit))
+        session.pool.run(Task(work, pack, done) for pack in packs)
+    timing_of = timings(session.catalog, session.timing)
+    for path in sorted(unread.intersection(outdated(session)) if unread else ()):
+        earlier = getattr(session.catalog.files.get(path), "recording_id", None)
+        start = start_of(timing_of(path), path, None)
+        session.catalog.files[path] = File("deferred", found[path].stamp, earlier, NO_TIME, start)
 
 
 def indexed(session: Session, keys: Iterable[str]) -> dict[str, Source]:
-    """These recordings' files, each with an index. Indexes are not kept from run to run."""
+    """These recordings' files, each with an index. Only a run that is cut short keeps them."""
     keys, sources, layout = set(keys), session.sources(), session.folder.layout
     lacking = [key for key in sources if key in keys and not layout.index(key).exists()]
     survey(session, [str(sources[key].path) for key in lacking])
@@ -151,6 +161,7 @@ def _enter(session: Session, path: str, result: Survey) -> None:
         file.start_time = start_of(timings(catalog, session.timing)(path), path, None)
     catalog.files[path] = file
     if recording and file.recording_id:
+        session.folder.pages.recall_content(file.recording_id)
         known = catalog.recordings.setdefault(file.recording_id, recording)
         if not known.camera_id:
             known.view, known.sight = recording.view, recording.sight

@@ -1,10 +1,10 @@
 """A results folder, opened for reading."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -17,6 +17,7 @@ from reelsift.store.schemas import SCHEMAS
 if TYPE_CHECKING:
     from reelsift.engine.summary import Summary
     from reelsift.evaluation.metrics import Evaluation
+    from reelsift.results.scope import Scope
     from reelsift.results.verify import Verdict
 
 
@@ -26,6 +27,7 @@ class Results:
 
     path: Path
     summary: "Summary | None" = None  # of the scan that returned this
+    scope: "Scope | None" = None  # see `within`
 
     def __post_init__(self) -> None:
         Layout(self.path).check("a results folder")
@@ -34,21 +36,50 @@ class Results:
                 f"{self.path} holds no results: it is a baseline, or a scan just begun"
             )
 
+    @property
+    def format(self) -> int:
+        return Layout(self.path).check("a results folder")
+
     def files_of(self, name: str) -> list[Path]:
         if name not in SCHEMAS:
             raise UsageError(f"there is no table {name!r}: choose from {', '.join(SCHEMAS)}")
-        return sorted((self.path / name).glob("*.parquet"))
+        if self.scope and (own := self.scope.files_of(self, name)) is not None:
+            return own
+        return sorted((self.path / name).glob("*.parquet"), key=str)
 
     def table(
         self, name: str, columns: list[str] | None = None, filter: pc.Expression | None = None
     ) -> pa.Table:
         """A table, or only some of its columns and rows."""
-        files = [str(file) for file in self.files_of(name)]
-        try:
-            return ds.dataset(files, SCHEMAS[name], "parquet").to_table(columns, filter)
-        except (OSError, pa.ArrowInvalid) as error:
-            cause = str(error).partition("\n")[0]
-            raise ReelsiftError(f"cannot read the {name} table: {cause}") from None
+        for column, values in self.scope.limits(name) if self.scope else ():
+            own = pc.field(column).isin(values)
+            filter = own if filter is None else filter & own
+        while True:
+            files = self.files_of(name)
+            try:
+                dataset = ds.dataset(list(map(str, files)), SCHEMAS[name], "parquet")
+                return dataset.to_table(columns, filter, fragment_readahead=16)
+            except (OSError, pa.ArrowInvalid) as error:
+                if self.files_of(name) == files:  # otherwise a run has just merged some
+                    cause = str(error).partition("\n")[0]
+                    raise ReelsiftError(f"cannot read the {name} table: {cause}") from None
+
+    def within(
+        self,
+        *,
+        camera: str | Sequence[str] = (),
+        from_time: str | datetime | None = None,
+        to_time: str | datetime | None = None,
+        recordings: Sequence[str] | None = None,
+    ) -> "Results":
+        """Only the recordings of these cameras that reach into this time, or those of these ids.
+
+        Its tables and queries open only the files that hold them, however large the folder.
+        """
+        from reelsift.results.scope import moment_of, narrowed
+
+        begin, end = (moment_of(self, str(t)) if t else None for t in (from_time, to_time))
+        return replace(self, scope=narrowed(self, camera, begin, end, recordings))
 
     __getitem__ = table
 
@@ -66,14 +97,28 @@ class Results:
         to_time: str | float | datetime | None = None,
         min_score: float | None = None,
         threshold: float | None = None,
+        sensitivity: str | None = None,
+        limit: int | None = None,
     ) -> pa.Table:
-        """Events, the highest score first. `threshold` groups the stored scores afresh.
+        """Events, the highest score first. `sensitivity` or `threshold` groups the scores afresh.
 
         A time is a wall-clock time, or a number of seconds into each recording.
         """
         from reelsift.results.events import select
 
-        return select(self, camera, detector, from_time, to_time, min_score, threshold)
+        if sensitivity is not None:
+            from reelsift.settings import threshold_of
+
+            if threshold is not None:
+                raise UsageError("--sensitivity sets the threshold: give only one of the two")
+            threshold = threshold_of(sensitivity)
+        return select(self, camera, detector, from_time, to_time, min_score, threshold, limit)
+
+    def status(self, runs: int = 10) -> dict[str, Any]:
+        """The latest runs, newest first, and how each camera stands."""
+        from reelsift.results.status import status
+
+        return status(self, runs)
 
     def query(self, sql: str) -> pa.Table:
         from reelsift.results.sql import run_query
@@ -89,12 +134,16 @@ class Results:
         return evaluate(self, Path(labels), Path(masks) if masks else None, detector)
 
     def verify(
-        self, archive: Sequence[str | Path] = (), rescore: int = 0, weights: Path | None = None
+        self,
+        archive: Sequence[str | Path] = (),
+        rescore: int = 0,
+        weights: Path | None = None,
+        skip_gone: bool = False,
     ) -> "Verdict":
         """Check the results and their sources against the hashes recorded when they were made."""
         from reelsift.results.verify import verify
 
-        return verify(self, [Path(folder) for folder in archive], rescore, weights)
+        return verify(self, [Path(folder) for folder in archive], rescore, weights, skip_gone)
 
     def rename_camera(self, old: str, new: str) -> None:
         """Correct a camera's name in every table. Nothing is scanned again."""

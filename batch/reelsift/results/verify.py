@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from reelsift.archive.listing import check_sources, list_files
 from reelsift.archive.names import readable
@@ -29,42 +29,55 @@ class Verdict:
     sources: int
     moved: int  # of the sources, found by content somewhere else
     rescored: int
-    seal: str  # the hash of the catalogue, which holds every other hash
+    seal: str  # the hash of the catalogue's head, which leads to every other hash
+    notes: tuple[str, ...] = ()  # what was not checked, and why
+
+
+class Expected(NamedTuple):
+    sha256: str
+    size_bytes: int
 
 
 def verify(
-    results: "Results", archive: Sequence[Path], rescore: int, weights: Path | None
+    results: "Results", archive: Sequence[Path], rescore: int, weights: Path | None, skip_gone: bool
 ) -> Verdict:
     if rescore < 0:
         raise UsageError("--rescore is a number of recordings, and cannot be negative")
     layout = Layout(results.path)
-    catalog = layout.read_catalog()
+    catalog = layout.read_head()
+    expected: dict[str, Expected] = {}
+    gone = expired = 0
+    for page in layout.read_pages(catalog):
+        catalog.outputs |= page.outputs
+        expired += sum(any(s.expired for s in r.scans.values()) for r in page.recordings.values())
+        for path, file in page.files.items():
+            if skip_gone and file.state == "gone":
+                gone += 1
+            elif recording := page.recordings.get(file.recording_id or ""):
+                expected[path] = Expected(recording.sha256, recording.size_bytes)
     problems = list(_check_outputs(layout, catalog))
     is_intact = not problems
-    expected = {
-        path: catalog.recordings[file.recording_id].sha256
-        for path, file in sorted(catalog.files.items())
-        if file.recording_id in catalog.recordings
-    }
-    actual = _hashes(list(expected))
-    found = {digest: path for path, digest in actual.items() if digest == expected[path]}
-    absent = [path for path in expected if path not in actual]
+    actual = _hashes(sorted(expected))
+    found = {digest: path for path, digest in actual.items() if digest == expected[path].sha256}
+    absent = {path: known for path, known in expected.items() if path not in actual}
     if absent:
         found = _search(layout, catalog, absent, archive) | found
-    for path, digest in expected.items():
+    for path, (digest, _) in sorted(expected.items()):
         if actual.get(path, digest) != digest:
             problems.append(f"source changed: {readable(path)}")
         elif digest not in found:
             problems.append(f"source missing: {readable(path)}")
-    moved = sum(expected[path] in found for path in absent)
+    moved = sum(known.sha256 in found for known in absent.values())
+    notes = [f"Sources that a run saw leave the archive, not looked for: {gone:,}"] * bool(gone)
+    notes += [f"Recordings whose maps or frames have expired: {expired:,}"] * bool(expired)
     rescored = 0
     if rescore and is_intact:
         from reelsift.results.rescore import confirm_scores
 
-        rescored, differences = confirm_scores(results, catalog, found, rescore, weights)
-        problems += differences
-    seal = sha256(layout.catalog)
-    return Verdict(tuple(problems), len(catalog.outputs), len(expected), moved, rescored, seal)
+        rescored, differences, remarks = confirm_scores(results, catalog, found, rescore, weights)
+        problems, notes = problems + differences, notes + remarks
+    counts = (len(catalog.outputs), len(expected), moved, rescored)
+    return Verdict(tuple(problems), *counts, sha256(layout.catalog), tuple(notes))
 
 
 def _check_outputs(layout: Layout, catalog: Catalog) -> Iterator[str]:
@@ -82,12 +95,14 @@ def _check_outputs(layout: Layout, catalog: Catalog) -> Iterator[str]:
             yield f"result not yet in place (finish the interrupted scan): {name}"
         else:
             yield f"result {'changed' if name in present else 'missing'}: {name}"
+    leaving = {name for names in catalog.removals.values() for name in names}
     for name in sorted(present.keys() - catalog.outputs.keys()):
-        yield f"result added: {readable(name)}"
+        what = "not yet removed (finish the interrupted scan)" if name in leaving else "added"
+        yield f"result {what}: {readable(name)}"
 
 
 def _search(
-    layout: Layout, catalog: Catalog, absent: list[str], archive: Sequence[Path]
+    layout: Layout, catalog: Catalog, absent: dict[str, Expected], archive: Sequence[Path]
 ) -> dict[str, str]:
     """Paths by hash, of files that have moved: along with the results, or into `archive`."""
     candidates = {
@@ -100,9 +115,8 @@ def _search(
         by_size = defaultdict(list)
         for path, file in list_files(archive).items():
             by_size[file.stamp and file.stamp[0]].append(path)
-        for path in absent:
-            recording = catalog.recordings[catalog.files[path].recording_id or ""]
-            candidates.update(by_size.pop(recording.size_bytes, []))
+        for known in absent.values():
+            candidates.update(by_size.pop(known.size_bytes, []))
     return {digest: path for path, digest in _hashes(sorted(candidates)).items()}
 
 

@@ -1,5 +1,6 @@
 """The catalogue: all that a folder knows, apart from rows by frame. Small tables derive from it.
 
+It is stored as a head and pages, and a `Catalog` in memory may hold only some pages: see `pages`.
 These records are a stored format. A new field needs a default, so that older folders still open.
 """
 
@@ -11,7 +12,7 @@ from msgspec import Struct
 from reelsift.store.context import Context, Regions
 from reelsift.store.joins import Join, Sight
 
-FORMAT = 1
+FORMAT = 2
 
 FileState = Literal["video", "skipped", "unreadable", "growing", "deferred", "gone"]
 Stamp = tuple[int, int, int]  # size in bytes, and modification and change times in nanoseconds
@@ -67,6 +68,10 @@ class Scan(Record):
     devices: list[str]
     events: list[Event]
     context: Context = Context()
+    threshold: float = 1.0  # at which `events` were grouped
+    minutes: bytes | None = None  # see `minutes.summarise`; format 1 has none
+    incident: str | None = None  # that its first event carries on from the recording before
+    expired: list[str] = []  # the tables whose rows have been deleted
 
 
 class Timing(Record):
@@ -108,6 +113,7 @@ class Recording(Record):
     scans: dict[str, Scan] = {}
     frame_count: int | None = None
     gaps: list[Gap] = []
+    taught: list[str] = []  # detectors whose baseline has learnt from footage that includes it
 
 
 class Camera(Record):
@@ -120,6 +126,16 @@ class Camera(Record):
     timing: Timing | None = None
     regions: Regions | None = None
     last: Sight | None = None  # of its latest recording
+
+
+class Standing(Record):
+    """How a camera stood at the end of the latest job."""
+
+    state: Literal["ok", "nothing new", "silent", "behind"]
+    delivered: datetime  # when a run last found a new file of it
+    new_files: int = 0
+    backlog_files: int = 0
+    backlog_s: float = 0.0  # of those files that have been indexed
 
 
 class Run(Record):
@@ -135,6 +151,12 @@ class Run(Record):
     exit_status: int | None = None
     frames: int = 0
     footage_s: float = 0.0
+    job: str | None = None  # the job's file
+    recordings: int = 0
+    events: int = 0
+    backlog_files: int = 0
+    failures: int = 0
+    problems: list[str] = []  # the first few of the failures, or what ended the run
 
 
 class Output(Record, array_like=True):
@@ -142,8 +164,27 @@ class Output(Record, array_like=True):
     run_id: str
 
 
+class Page(Record):
+    """Some files, with their recordings and all the parts that hold those recordings' rows."""
+
+    files: dict[str, File] = {}
+    recordings: dict[str, Recording] = {}
+    parts: dict[str, dict[str, str]] = {}
+    outputs: dict[str, Output] = {}
+
+
+class Spine(Record):
+    """What the head knows of a page, so that few runs need to load it."""
+
+    files: int = 0
+    thresholds: list[float] = []  # of the scans whose frames are kept; 0 if one has no minutes
+    detectors: list[str] = []
+    oldest: dict[str, datetime] = {}  # by table: the earliest scan whose rows are kept
+
+
 class Catalog(Record):
     kind: Literal["results", "baseline"]
+    threshold: float = 1.0  # for the events table
     scoring: dict[str, str] = {}  # where each detector's baselines come from
     rescanning: str | None = None  # the settings of a --rescan that has begun and not ended
     files: dict[str, File] = {}  # by path
@@ -154,6 +195,10 @@ class Catalog(Record):
     parts: dict[str, dict[str, str]] = {}
     outputs: dict[str, Output] = {}  # by path within the folder
     moves: dict[str, str] = {}  # the staged file for each path that the last commit changed
+    removals: dict[str, list[str]] = {}  # the paths that it deleted, by the one that replaced them
+    parts_made: int = 0
+    pages: list[Spine] = []
+    standing: dict[str, Standing] = {}  # by camera id, or by name for files with no camera yet
 
     def camera_name(self, recording: Recording) -> str | None:
         return None if recording.camera_id is None else self.cameras[recording.camera_id].name

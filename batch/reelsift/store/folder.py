@@ -9,7 +9,7 @@ import hashlib
 import json
 import shutil
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Literal
@@ -22,25 +22,43 @@ from filelock import FileLock, Timeout
 
 from reelsift.errors import ReelsiftError, UsageError
 from reelsift.store.catalog import FORMAT, Catalog, Output
-from reelsift.store.derived import derive
+from reelsift.store.derived import of_folder
 from reelsift.store.files import sha256, sync_folder, whole_file
+from reelsift.store.incidents import link_incidents
 from reelsift.store.layout import OWN_FOLDERS, OWN_NAMES, Layout, encode_catalog, part_name
-from reelsift.store.schemas import BY_FRAME, SCHEMAS
+from reelsift.store.pages import Pages
+from reelsift.store.schemas import BY_FRAME, NEW_IN_FORMAT_2, SCHEMAS
 from reelsift.store.staging import Staged, stage_bytes, stage_table
 
 _ROWS_AT_A_TIME = 4096
+_PATIENCE_S = 0.3  # `Layout.is_busy` holds the lock for an instant
 
 
 class Folder:
-    """Change `catalog` and `add` staged files, then `commit`."""
+    """Change `catalog` and `add` staged files, then `commit`.
+
+    The catalogue holds files and recordings only of the pages that `pages` has been asked for.
+    """
 
     def __init__(self, layout: Layout, catalog: Catalog) -> None:
         self.layout = layout
         self.catalog = catalog
+        self.pages = Pages(layout, catalog)
         self._added: dict[str, Staged] = {}
+        self._removed: dict[str, list[str]] = defaultdict(list)
 
     def add(self, name: str, staged: Staged) -> None:
         self._added[name] = staged
+
+    def remove(self, names: Iterable[str], successor: str = "") -> None:
+        """Delete committed files, just before the one that takes over their rows appears."""
+        for name in names:
+            if self.catalog.outputs.pop(name, None):
+                self._removed[successor].append(name)
+
+    def reopened(self) -> "Folder":
+        """The folder as it was last committed."""
+        return _open(self.layout, self.catalog.kind)
 
     def retire(self, recording_id: str) -> None:
         """Take a recording's scans out of the tables. The next commit moves the rows aside."""
@@ -54,28 +72,41 @@ class Folder:
 
     def commit(self) -> None:
         catalog, layout = self.catalog, self.layout
+        self.pages.recall_renamed()
+        while self.pages.recall_neighbours(link_incidents(catalog)):
+            pass
         if catalog.kind == "results":
             self._restate_parts()
+        self._enter(self._added)
+        derived, head = self.pages.stage()
+        if catalog.kind == "results":
             for table in BY_FRAME:  # so that a table with no rows can still be read
                 if part_name(table, "empty") not in catalog.outputs:
-                    self.add(part_name(table, "empty"), stage_table(layout, table, []))
-            for table, rows in derive(catalog).items():
-                self.add(part_name(table, table), stage_table(layout, table, [rows]))
-        run_id = catalog.runs[-1].run_id if catalog.runs else ""
-        catalog.moves = {name: staged.name for name, staged in self._added.items()}
-        for name, (_, digest) in self._added.items():
-            if name not in catalog.outputs or catalog.outputs[name].sha256 != digest:
-                catalog.outputs[name] = Output(digest, run_id)
-        if self._added:
+                    derived[part_name(table, "empty")] = stage_table(layout, table, [])
+            for table, rows in of_folder(catalog, self.pages.stretches()).items():
+                derived[part_name(table, table)] = stage_table(layout, table, [rows])
+        self._enter(derived)
+        head.outputs |= {name: catalog.outputs[name] for name in derived}
+        head.moves = {name: staged.name for name, staged in (self._added | derived).items()}
+        head.removals = dict(self._removed)
+        if head.moves:
             sync_folder(layout.staging)
+        if layout.check("a reelsift folder") < FORMAT:
+            _mark(layout)  # first, so that an earlier release never sees a head without its pages
         with whole_file(layout.catalog) as file:
-            file.write(encode_catalog(catalog))
+            file.write(encode_catalog(head))
         sync_folder(layout.root)
-        _publish(layout, catalog.moves)
-        self._added = {}
+        _publish(layout, head)
+        self._added, self._removed = {}, defaultdict(list)
 
     def clear_work(self) -> None:
         shutil.rmtree(self.layout.work, ignore_errors=True)
+
+    def _enter(self, files: dict[str, Staged]) -> None:
+        outputs, runs = self.catalog.outputs, self.catalog.runs
+        for name, (_, digest) in files.items():
+            if name not in outputs or outputs[name].sha256 != digest:
+                outputs[name] = Output(digest, runs[-1].run_id if runs else "")
 
     def _restate_parts(self) -> None:
         """Rewrite each part that holds a retired recording or an outdated camera name."""
@@ -92,14 +123,14 @@ class Folder:
             for table in BY_FRAME if leaving else ("frames",):
                 name = part_name(table, part)
                 if name not in catalog.outputs and name not in self._added:
-                    continue  # format 1 has no descriptors
+                    continue  # it had no rows, or they have expired
                 source = self._intact(name)
                 if leaving:
                     tag = hashlib.sha256(" ".join(leaving).encode()).hexdigest()[:8]
-                    rows = _rows(source, {key: held[key] for key in leaving})
+                    rows = rows_of(source, {key: held[key] for key in leaving})
                     aside = f"superseded/{part_name(table, f'{part}-{tag}')}"
                     self.add(aside, stage_table(self.layout, table, rows))
-                self.add(name, stage_table(self.layout, table, _rows(source, cameras)))
+                self.add(name, stage_table(self.layout, table, rows_of(source, cameras)))
             catalog.parts[part] = cameras
 
     def _intact(self, name: str) -> Path:
@@ -117,19 +148,27 @@ def writing(root: Path, kind: Literal["results", "baseline"]) -> Iterator[Folder
     """Create or reopen a folder, locked against other runs."""
     layout = claim(root)
     try:
-        lock = FileLock(root / ".lock").acquire(blocking=False)
+        lock = FileLock(layout.lock).acquire(_PATIENCE_S)
     except Timeout:
         raise ReelsiftError(f"another reelsift run is writing to {root}: wait for it") from None
     with lock:
-        is_new = not layout.catalog.exists() and not any((root / n).exists() for n in OWN_FOLDERS)
-        catalog = Catalog(kind) if is_new else layout.read_catalog()
-        if catalog.kind != kind:
-            raise UsageError(f"{root} is a {catalog.kind} folder: give -o another")
-        _publish(layout, catalog.moves)
-        shutil.rmtree(layout.staging, ignore_errors=True)
-        for partial in root.glob(".*.partial"):
-            partial.unlink()
-        yield Folder(layout, catalog)
+        yield _open(layout, kind)
+
+
+def _open(layout: Layout, kind: Literal["results", "baseline"]) -> Folder:
+    root = layout.root
+    is_new = not layout.catalog.exists() and not any((root / n).exists() for n in OWN_FOLDERS)
+    catalog = Catalog(kind) if is_new else layout.read_head()
+    if catalog.kind != kind:
+        raise UsageError(f"{root} is a {catalog.kind} folder: give -o another")
+    for name in () if catalog.pages else (*NEW_IN_FORMAT_2, "catalog"):
+        if (root / name).exists():
+            raise UsageError(f"{root} holds a '{name}' that is not reelsift's: move it elsewhere")
+    _publish(layout, catalog)
+    shutil.rmtree(layout.staging, ignore_errors=True)
+    for partial in root.glob(".*.partial"):
+        partial.unlink()
+    return Folder(layout, catalog)
 
 
 def claim(root: Path) -> Layout:
@@ -142,24 +181,33 @@ def claim(root: Path) -> Layout:
         for name in OWN_NAMES:
             if (root / name).exists() and not layout.marker.exists():
                 raise UsageError(f"{root} holds a '{name}' that is not reelsift's: give -o another")
-        with whole_file(layout.marker) as file:
-            file.write(json.dumps({"format": FORMAT}).encode() + b"\n")
+        _mark(layout)
     layout.check("a reelsift folder")
     return layout
 
 
-def _publish(layout: Layout, moves: dict[str, str]) -> None:
+def _mark(layout: Layout) -> None:
+    with whole_file(layout.marker) as file:
+        file.write(json.dumps({"format": FORMAT}).encode() + b"\n")
+
+
+def _publish(layout: Layout, head: Catalog) -> None:
     """Make those of the moves that are still to be made, the `recordings` table last."""
     rank = {table: place for place, table in enumerate(SCHEMAS)}
-    names = [name for name, staged in moves.items() if (layout.staging / staged).exists()]
+    names = [name for name, staged in head.moves.items() if (layout.staging / staged).exists()]
     for name in sorted(names, key=lambda name: rank.get(name.partition("/")[0], -1)):
         (layout.root / name).parent.mkdir(parents=True, exist_ok=True)
-        (layout.staging / moves[name]).replace(layout.root / name)
-    for parent in {(layout.root / name).parent for name in names}:
-        sync_folder(parent)
+        for old in head.removals.get(name, ()):
+            (layout.root / old).unlink(missing_ok=True)
+        (layout.staging / head.moves[name]).replace(layout.root / name)
+    for old in (expired := head.removals.get("", [])):
+        (layout.root / old).unlink(missing_ok=True)
+    for parent in {(layout.root / name).parent for name in names + expired}:
+        if parent.exists():
+            sync_folder(parent)
 
 
-def _rows(source: Path, cameras: dict[str, str]) -> Iterator[pa.Table]:
+def rows_of(source: Path, cameras: dict[str, str]) -> Iterator[pa.Table]:
     """The rows of these recordings, under these camera names."""
     keys, names = (pa.array(list(side), pa.string()) for side in (cameras, cameras.values()))
     with source.open("rb") as file:

@@ -25,14 +25,14 @@ def new_run(
     for library in _LIBRARIES:
         with suppress(PackageNotFoundError):
             versions[library] = version(library)
-    started = _now()
+    started = now()
     run_id = f"run-{started:%Y%m%dT%H%M%S}-{uuid.uuid4().hex[:6]}"
     return Run(run_id, started, list(map(str, sources)), str(output), settings, versions, weights)
 
 
 def end_run(run: Run, exit_status: int) -> None:
-    run.ended, run.exit_status = _now(), exit_status
+    run.ended, run.exit_status = now(), exit_status
 
 
-def _now() -> datetime:
+def now() -> datetime:
     return datetime.now(UTC).replace(tzinfo=None)

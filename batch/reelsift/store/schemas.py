@@ -36,6 +36,17 @@ SCHEMAS = {
         scale=_SHORT,
     ),
     "descriptors": _schema(recording_id=_TEXT, detector=_TEXT, frame=_INT, values=pa.list_(_SHORT)),
+    "minutes": _schema(
+        recording_id=_TEXT,
+        camera=_TEXT,
+        detector=_TEXT,
+        start_s=_REAL,
+        start_time=_TIME,
+        frames=pa.int32(),
+        max_score=_SHORT,
+        mean_score=_SHORT,
+        activity=_SHORT,
+    ),
     "events": _schema(
         event_id=_TEXT,
         recording_id=_TEXT,
@@ -53,6 +64,8 @@ SCHEMAS = {
         peak_score=_REAL,
         reason=_TEXT,
         **dict.fromkeys(BOX, _REAL),
+        end_time=_TIME,
+        incident_id=_TEXT,
     ),
     "gaps": _schema(
         recording_id=_TEXT,
@@ -64,6 +77,17 @@ SCHEMAS = {
         lost=pa.bool_(),
     ),
     "coverage": _schema(camera=_TEXT, start_time=_TIME, end_time=_TIME, state=_TEXT),
+    "cameras": _schema(
+        camera=_TEXT,
+        time_zone=_TEXT,
+        last_time=_TIME,
+        state=_TEXT,
+        delivered=_TIME,
+        new_files=_INT,
+        backlog_files=_INT,
+        backlog_s=_REAL,
+    ),
+    "regions": _schema(camera=_TEXT, kind=_TEXT, x=pa.list_(_REAL), y=pa.list_(_REAL)),
     "scans": _schema(
         recording_id=_TEXT,
         detector=_TEXT,
@@ -71,6 +95,10 @@ SCHEMAS = {
         decoder=_TEXT,
         device=_TEXT,
         run_id=_TEXT,
+        threshold=_REAL,
+        regions=_TEXT,
+        part=_TEXT,
+        expired=_TEXT,
     ),
     "runs": _schema(
         run_id=_TEXT,
@@ -84,6 +112,13 @@ SCHEMAS = {
         settings=_TEXT,
         versions=_TEXT,
         weights=_TEXT,
+        job=_TEXT,
+        recordings=_INT,
+        events=_INT,
+        frames_per_s=_REAL,
+        backlog_files=_INT,
+        failures=_INT,
+        problems=pa.list_(_TEXT),
     ),
     "verdicts": _schema(
         recording_id=_TEXT,
@@ -125,7 +160,10 @@ SCHEMAS = {
         height=_INT,
         rate_hz=_REAL,
         size_bytes=_INT,
+        span_s=_REAL,
+        follows=_TEXT,
     ),
 }
 BY_FRAME = ("frames", "maps", "descriptors")
-"""The tables that are stored in parts. The others are each one file, made from the catalogue."""
+"""The tables that are stored in parts. The others are made from the catalogue."""
+NEW_IN_FORMAT_2 = ("minutes", "cameras", "regions")

@@ -14,7 +14,9 @@ from reelsift.store.schemas import SCHEMAS
 _GROUP_BYTES = 8 << 20  # of Arrow data in a row group, which bounds a writer's memory
 _ENCODINGS = {
     "frame": "DELTA_BINARY_PACKED",
-    **dict.fromkeys(("time_s", "score", "activity"), "BYTE_STREAM_SPLIT"),
+    **dict.fromkeys(
+        ("time_s", "score", "activity", "max_score", "mean_score"), "BYTE_STREAM_SPLIT"
+    ),
 }
 
 
@@ -32,7 +34,11 @@ def stage_bytes(layout: Layout, content: bytes) -> Staged:
 
 def stage_table(layout: Layout, table: str, pieces: Iterable[pa.Table]) -> Staged:
     """Write rows as Parquet, a bounded number at a time."""
-    schema, name = SCHEMAS[table], uuid.uuid4().hex
+    return stage_rows(layout, SCHEMAS[table], pieces)
+
+
+def stage_rows(layout: Layout, schema: pa.Schema, pieces: Iterable[pa.Table]) -> Staged:
+    name = uuid.uuid4().hex
     encodings = {column: _ENCODINGS[column] for column in schema.names if column in _ENCODINGS}
     repetitive = [column for column in schema.names if column not in encodings]
     with (

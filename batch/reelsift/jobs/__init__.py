@@ -1,0 +1,1 @@
+"""Job files: scans that run unattended, night after night."""
