@@ -1,5 +1,6 @@
 """Choosing a device, against a mock of NVIDIA's management library."""
 
+import os
 import sys
 from types import SimpleNamespace
 
@@ -23,7 +24,7 @@ def host(monkeypatch):
         "nvmlShutdown": lambda: None,
         "nvmlDeviceGetCount": lambda: 3,
         "nvmlDeviceGetHandleByIndex": lambda number: number,
-        "nvmlDeviceGetUUID": lambda handle: f"GPU-{handle}abc",
+        "nvmlDeviceGetUUID": lambda handle: f"GPU-{handle}abc{os.getpid()}",
         "nvmlDeviceGetName": lambda _: "Mock card",
         "nvmlDeviceGetMemoryInfo": lambda _: SimpleNamespace(free=6 << 30),
         "nvmlDeviceGetCudaComputeCapability": lambda _: host.capability,
@@ -50,6 +51,23 @@ def test_workers_share_cards_evenly_and_only_as_many_as_fit(host, monkeypatch):
         monkeypatch.setattr(cluster, "CPU_COUNT", cores)
         cards = cluster.local_cards(Settings(), device.visible_cards())
         assert [cards.count(card) for card in device.visible_cards()] == [each] * 3
+
+
+def test_stock_workers_spread_over_a_hosts_cards_and_refill_a_dead_ones_place(host, monkeypatch):
+    monkeypatch.setattr(worker, "_seat", seats := [])
+
+    def start_worker(visible="0,1,2"):
+        monkeypatch.setenv("CUDA_VISIBLE_DEVICES", visible)
+        worker.take_card()
+        worker.take_card()  # as in its second run
+        (card,) = device.visible_cards()
+        return card.uuid[4]
+
+    assert "".join(start_worker() for _ in range(7)) == "0120120"
+    seats[4].close()
+    assert start_worker() + start_worker() + start_worker("2") == "112"
+    for seat in seats:
+        seat.close()
 
 
 @pytest.mark.parametrize(

@@ -84,7 +84,7 @@ def sample(sources: Sequence[Path], files: Iterable[str]) -> list[str]:
     folders = sorted(by_folder)
     chosen = set(folders[:: len(folders) // _SAMPLED_FOLDERS + 1])
     for source in sources:
-        place = bisect_left(folders, f"{source if source.is_dir() else source.parent}/")
+        place = bisect_left(folders, f"{source.parent if source.is_file() else source}/")
         chosen.update(folders[place : place + 1])
     by_device = {}
     for folder in folders:

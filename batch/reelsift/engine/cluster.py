@@ -139,10 +139,8 @@ def _spawning() -> Iterator[None]:
 @contextmanager
 def quiet_logs() -> Iterator[None]:
     """Failures are rows in the results or errors of ours, which Dask's log would only repeat."""
-    logger = logging.getLogger("distributed")
-    level = logger.level
-    logger.setLevel(logging.CRITICAL)
-    try:
+    with ExitStack() as stack:
+        for logger in map(logging.getLogger, ("distributed", "distributed.client")):
+            stack.callback(logger.setLevel, logger.level)
+            logger.setLevel(logging.CRITICAL)
         yield
-    finally:
-        logger.setLevel(level)

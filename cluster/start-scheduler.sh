@@ -1,0 +1,14 @@
+#!/bin/sh
+# Run Dask's scheduler with mutual TLS, on port 8786.
+#
+#     start-scheduler.sh CERTIFICATES [options of 'dask scheduler']
+set -eu
+[ $# -ge 1 ] || { echo "usage: $0 CERTIFICATES [options of 'dask scheduler']" >&2; exit 2; }
+certificates=$1
+shift
+export DASK_DISTRIBUTED__COMM__REQUIRE_ENCRYPTION=True
+# Dask serves HTTP with no password even without its dashboard: serve nothing, and on loopback.
+export DASK_DISTRIBUTED__SCHEDULER__HTTP__ROUTES='[]'
+exec dask scheduler --protocol tls --no-dashboard --dashboard-address 127.0.0.1:0 \
+    --tls-ca-file "$certificates/ca.pem" \
+    --tls-cert "$certificates/scheduler.pem" --tls-key "$certificates/scheduler.key" "$@"
