@@ -22,8 +22,7 @@ def optical_flow(grey: Array, wanted: Array) -> Array:
     count = len(wanted)
     pyramid = [grey.astype(xp.float32)]
     for _ in range(LEVELS - 1):
-        _, height, width = pyramid[-1].shape
-        pyramid.append(_halve(pyramid[-1], xp.empty((count + 1, height // 2, width // 2), f32)))
+        pyramid.append(halve(pyramid[-1]))
     near = _dilate(wanted, xp.empty_like(wanted))
     flow = xp.zeros((count, 1, 1, 2), f32)
     for level in reversed(range(LEVELS)):
@@ -35,13 +34,19 @@ def optical_flow(grey: Array, wanted: Array) -> Array:
     return flow
 
 
+def halve(pictures: Array) -> Array:
+    """The float32 mean of each 2x2 block."""
+    count, height, width = pictures.shape
+    return _halve(pictures, array_module(pictures).empty((count, height // 2, width // 2), f32))
+
+
 @Loop
 def _halve(fine: Array, coarse: Array) -> None:
     for t in each_frame(coarse.shape[0]):
         for y in each_row(coarse.shape[1]):
             for x in each_column(coarse.shape[2]):
-                top = fine[t, 2 * y, 2 * x] + fine[t, 2 * y, 2 * x + 1]
-                bottom = fine[t, 2 * y + 1, 2 * x] + fine[t, 2 * y + 1, 2 * x + 1]
+                top = f32(fine[t, 2 * y, 2 * x]) + f32(fine[t, 2 * y, 2 * x + 1])
+                bottom = f32(fine[t, 2 * y + 1, 2 * x]) + f32(fine[t, 2 * y + 1, 2 * x + 1])
                 coarse[t, y, x] = (top + bottom) * f32(0.25)
 
 

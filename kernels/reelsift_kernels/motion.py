@@ -1,14 +1,14 @@
-"""From pictures to a histogram of speeds for each cell, and from those to descriptors."""
+"""From the velocities of cells to histograms of speeds, pooled over space and time."""
 
 import math
 
 from numpy import float32 as f32
 
-from reelsift_kernels.arrays import Array, array_module, on_host
-from reelsift_kernels.flow import CELL, optical_flow
+from reelsift_kernels.arrays import Array, array_module
+from reelsift_kernels.flow import CELL
 from reelsift_kernels.loops import Loop, each_column, each_frame, each_row
 
-SLOWEST_PX_PER_S = 10.5
+SLOWEST_PX_PER_S = 7.5
 """The first bin's centre. Bins are half an octave apart; half an octave slower is not moving."""
 
 SPEED_BINS = 13
@@ -16,8 +16,7 @@ MOVING, HEADING_X, HEADING_Y = range(SPEED_BINS, SPEED_BINS + 3)
 CHANNELS = SPEED_BINS + 3
 """A cell's histogram: the share of it in each bin, their total, and the sum of its unit vectors."""
 
-_BLOCKS = CELL // 2
-_CPU_FRAMES, _GPU_FRAMES = 4, 128  # frames of flow at a time: a core's cache, or a full card
+_FORESHORTENING = f32(1.8)  # a camera that looks along the ground sees movement up it slowed
 
 
 def change(grey: Array) -> Array:
@@ -26,38 +25,26 @@ def change(grey: Array) -> Array:
     return _change(grey, array_module(grey).empty((count - 1, height // CELL, width // CELL), f32))
 
 
-def speed_histograms(grey: Array, wanted: Array, step_s: Array) -> Array:
-    """Histograms of the wanted cells of every frame but the first: (*wanted.shape, CHANNELS).
+def binned(vectors: Array) -> Array:
+    """(steps, rows, columns, 4): a place among the bins, the share moving, and its unit vector.
 
-    step_s: (frames - 1,) float32, the time over which each frame's change happened.
+    vectors: (steps, rows, columns, 3), pixels a second across and down, and a share.
     """
-    xp = array_module(grey)
-    histograms = xp.zeros((*wanted.shape, CHANNELS), f32)
-    step = _CPU_FRAMES if on_host(grey) else _GPU_FRAMES
-    for start in range(0, len(wanted), step):
-        part = slice(start, start + step)
-        if on_host(grey) and not wanted[part].any():
-            continue
-        flow = optical_flow(grey[start : start + step + 1], wanted[part])
-        _bin_speeds(flow, wanted[part], step_s[part], histograms[part])
-    return histograms
+    return _bin(vectors, array_module(vectors).zeros((*vectors.shape[:3], 4), f32))
 
 
-def pooled_share(histograms: Array, spans: Array, weights: Array) -> Array:
-    """The share moving around each cell: over 3x3 cells and each span of frames.
+def pooled_share(bins: Array, weights: Array) -> Array:
+    """The share moving around each cell of `binned`, over 3x3 cells and the steps around.
 
-    spans: (n, 2) int64, first and stop frame. weights: (frames,) float32.
+    weights: (steps, odd) float32, of each step's neighbours with itself in the middle.
     """
-    xp = array_module(histograms)
-    moving = xp.ascontiguousarray(histograms[..., MOVING])
-    return blur(_over_time(moving, spans, weights, xp.empty((len(spans), *moving.shape[1:]), f32)))
+    return blur(_over_time(bins, weights, array_module(bins).zeros(bins.shape[:3], f32)))
 
 
-def pooled_histograms(histograms: Array, spans: Array, weights: Array, cells: Array) -> Array:
-    """Whole histograms, pooled like `pooled_share`, at (n, 3) cells: span, row and column."""
-    xp = array_module(histograms)
-    pooled = xp.zeros((1, 1, len(cells), CHANNELS), f32)
-    return _pool(histograms, spans, weights, cells, pooled)[0, 0]
+def pooled_histograms(bins: Array, weights: Array, cells: Array) -> Array:
+    """Whole histograms, pooled like `pooled_share`, at (n, 3) cells: step, row and column."""
+    pooled = array_module(bins).zeros((1, 1, len(cells), CHANNELS), f32)
+    return _pool(bins, weights, cells, pooled)[0, 0]
 
 
 def shift_speeds(histograms: Array, bins: Array) -> Array:
@@ -86,46 +73,29 @@ def _change(grey: Array, out: Array) -> None:
 
 
 @Loop
-def _bin_speeds(flow: Array, wanted: Array, step_s: Array, out: Array) -> None:
-    share = f32(1 / _BLOCKS**2)
+def _bin(vectors: Array, out: Array) -> None:
     for t in each_frame(out.shape[0]):
-        slowest = (f32(SLOWEST_PX_PER_S) * step_s[t]) ** 2
-        for row in each_row(out.shape[1]):
-            for column in each_column(out.shape[2]):
-                if not wanted[t, row, column]:
-                    continue
-                for y in range(row * _BLOCKS, (row + 1) * _BLOCKS):
-                    for x in range(column * _BLOCKS, (column + 1) * _BLOCKS):
-                        u, v = flow[t, y, x, 0], flow[t, y, x, 1]
-                        squared = u * u + v * v
-                        if squared * f32(2) <= slowest:
-                            continue
-                        place = min(math.log2(squared / slowest) + f32(1), f32(SPEED_BINS - 1e-3))
-                        upper = int(place)
-                        part = moving = (place - f32(upper)) * share
-                        out[t, row, column, upper] += part
-                        if upper:
-                            out[t, row, column, upper - 1] += share - part
-                            moving = share
-                        out[t, row, column, MOVING] += moving
-                        unit = moving / math.sqrt(squared)
-                        out[t, row, column, HEADING_X] += u * unit
-                        out[t, row, column, HEADING_Y] += v * unit
+        for y in each_row(out.shape[1]):
+            for x in each_column(out.shape[2]):
+                u, v = vectors[t, y, x, 0], vectors[t, y, x, 1]
+                squared = (u * u + (v * _FORESHORTENING) ** 2) / f32(SLOWEST_PX_PER_S**2)
+                if vectors[t, y, x, 2] > 0 and squared > f32(0.5):
+                    place = f32(min(math.log2(squared), SPEED_BINS - 1))
+                    share = vectors[t, y, x, 2] * min(place + f32(1), f32(1))
+                    unit = share / math.sqrt(u * u + v * v)
+                    out[t, y, x, 0], out[t, y, x, 1] = max(place, f32(0)), share
+                    out[t, y, x, 2], out[t, y, x, 3] = u * unit, v * unit
 
 
 @Loop
-def _over_time(cells: Array, spans: Array, weights: Array, out: Array) -> None:
-    for n in each_frame(out.shape[0]):
-        for y in each_row(out.shape[1]):
-            for x in each_column(out.shape[2]):
-                out[n, y, x] = 0
-            total = f32(1e-12)
-            for t in range(spans[n, 0], spans[n, 1]):
-                total += weights[t]
-            for t in range(spans[n, 0], spans[n, 1]):
-                weight = weights[t] / total
+def _over_time(bins: Array, weights: Array, out: Array) -> None:
+    count, reach = len(weights), weights.shape[1] // 2
+    for t in each_frame(count):
+        for other in range(max(t - reach, 0), min(t + reach + 1, count)):
+            weight = weights[t, other - t + reach]
+            for y in each_row(out.shape[1]):
                 for x in each_column(out.shape[2]):
-                    out[n, y, x] += weight * cells[t, y, x]
+                    out[t, y, x] += weight * bins[other, y, x, 1]
 
 
 @Loop
@@ -143,24 +113,27 @@ def _blur(cells: Array, out: Array) -> None:
 
 
 @Loop
-def _pool(histograms: Array, spans: Array, weights: Array, cells: Array, out: Array) -> None:
-    _, rows, columns, _ = histograms.shape
+def _pool(bins: Array, weights: Array, cells: Array, out: Array) -> None:
+    count, rows, columns, _ = bins.shape
+    reach = weights.shape[1] // 2
     for _frame in each_frame(1):
         for _row in each_row(1):
             for n in each_column(len(cells)):
-                span, y, x = cells[n, 0], cells[n, 1], cells[n, 2]
-                total = f32(1e-12)
-                for t in range(spans[span, 0], spans[span, 1]):
-                    total += weights[t] * f32(9)
-                for t in range(spans[span, 0], spans[span, 1]):
-                    weight = weights[t] / total
+                t, y, x = cells[n, 0], cells[n, 1], cells[n, 2]
+                for other in range(max(t - reach, 0), min(t + reach + 1, count)):
+                    weight = weights[t, other - t + reach] / f32(9)
                     for dy in range(-1, 2):
-                        j = min(max(y + dy, 0), rows - 1)
                         for dx in range(-1, 2):
-                            i = min(max(x + dx, 0), columns - 1)
-                            if histograms[t, j, i, MOVING] > 0:
-                                for c in range(CHANNELS):
-                                    out[0, 0, n, c] += weight * histograms[t, j, i, c]
+                            j, i = min(max(y + dy, 0), rows - 1), min(max(x + dx, 0), columns - 1)
+                            share = weight * bins[other, j, i, 1]
+                            if share > 0:
+                                lower = min(int(bins[other, j, i, 0]), SPEED_BINS - 2)
+                                part = (bins[other, j, i, 0] - f32(lower)) * share
+                                out[0, 0, n, lower] += share - part
+                                out[0, 0, n, lower + 1] += part
+                                out[0, 0, n, MOVING] += share
+                                out[0, 0, n, HEADING_X] += weight * bins[other, j, i, 2]
+                                out[0, 0, n, HEADING_Y] += weight * bins[other, j, i, 3]
 
 
 @Loop

@@ -6,8 +6,10 @@ import pytest
 
 from footage import clips_of, pictures
 from reelsift import demo
+from reelsift.detectors import online
 from reelsift.detectors.contract import Lesson
-from reelsift.detectors.lshf import DETECTOR, online
+from reelsift.detectors.lshf import DETECTOR
+from reelsift.detectors.lshf import filters as lshf_filters
 from reelsift.features.device import CPU
 from reelsift_kernels import lsh
 
@@ -92,13 +94,12 @@ def test_behaviour_that_has_stopped_is_retired(monkeypatch):
 
 
 def test_size_stays_bounded_whatever_is_seen(monkeypatch):
-    monkeypatch.setattr(online, "MOST_FILTERS", most := len(walking()["codes"]) + 20)
-    monkeypatch.setattr(online, "MOST_CANDIDATES", 50)
+    monkeypatch.setattr(lshf_filters, "MOST_FILTERS", most := len(walking()["codes"]) + 20)
     learnt, rng = walking(), np.random.default_rng(0)
     for _ in range(5):
         noise = rng.random(sample(1)["features"].shape) ** 8
         learnt = update(learnt, lesson({**sample(1), "features": noise}, apart_s=600))
-    assert (len(learnt["codes"]), len(learnt["candidate.codes"])) == (most, 50)
+    assert len(learnt["candidate.codes"]) <= len(learnt["codes"]) == most
 
 
 def test_an_update_leaves_its_parent_and_the_scale_of_scores_alone():

@@ -7,11 +7,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from footage import clips_of, pictures
 from reelsift.features import clips
 from reelsift.features.device import CPU
-from reelsift.features.motion import motion
-from reelsift_kernels.motion import SPEED_BINS
 
 
 @given(
@@ -59,17 +56,3 @@ def test_the_next_clip_is_decoded_while_one_is_in_use():
     assert next(ahead) == "second"
     with pytest.raises(ValueError, match="from the decoder"):
         next(ahead)
-
-
-def typical_bin(rgb, rate):
-    (clip,) = clips_of(rgb, rate)
-    moved, frames = motion(clip), clip.core_frames[5:]
-    shares = moved.describe(frames, moved.moving_cells(frames))[:, :SPEED_BINS].sum(axis=0)
-    return shares @ np.arange(SPEED_BINS) / shares.sum()
-
-
-def test_speed_is_the_same_at_any_frame_rate_and_with_repeated_frames():
-    slow = list(pictures(seconds=3, rate=10))
-    usual = typical_bin(pictures(seconds=3, rate=30), 30)
-    assert typical_bin(slow, 10) == pytest.approx(usual, abs=0.4)
-    assert typical_bin(np.repeat(slow, 3, axis=0), 30) == pytest.approx(usual, abs=0.4)

@@ -14,11 +14,14 @@ from reelsift.detectors import fleeing
 from reelsift.errors import ReelsiftError
 from reelsift.features import selftest
 from reelsift.features.device import CPU
-from reelsift_kernels import flow, motion, variance
+from reelsift_kernels import flow, matching, motion, steadying, variance
 from reelsift_kernels.loops import Loop
 
 LOOPS = [
-    value for m in (flow, motion, variance) for value in vars(m).values() if isinstance(value, Loop)
+    value
+    for m in (flow, matching, motion, steadying, variance)
+    for value in vars(m).values()
+    if isinstance(value, Loop)
 ]
 
 
@@ -30,11 +33,11 @@ def test_the_self_test_passes_and_exercises_every_stage(gpu):
 def test_a_card_that_computes_wrongly_is_refused_by_stage(pretend_gpu, monkeypatch):
     def faulty(loop, arguments):
         pretend_gpu.xp.launch(loop, arguments)
-        if loop is flow._solve:
+        if loop is matching._refine:
             arguments[-1][...] = arguments[-1] * 1.05
 
     monkeypatch.setattr(Loop, "_launch", faulty)
-    with pytest.raises(ReelsiftError, match=r"disagree on optical flow.*--device cpu"):
+    with pytest.raises(ReelsiftError, match=r"disagree on block matching.*--device cpu"):
         selftest.check_against_cpu(pretend_gpu, WEIGHTS)
 
 
@@ -69,7 +72,8 @@ def answers():
     moved = motion.motion(clip)
     pooled = moved.describe(clip.core_frames, moved.moving_cells(clip.core_frames))
     shifted = kernels.shift_speeds(pooled, np.full(len(pooled), 0.3, np.float32))
-    return moved.histograms, moved.share, shifted, fleeing.measure(clip, {}).maps
+    others = selftest.of_pictures(clip).values()
+    return moved.bins, moved.share, shifted, fleeing.measure(clip, {}).maps, *others
 
 expected = answers()
 loops._BLOCK, loops._MAX_BLOCKS = (3, 2, 1), 2  # few threads, so that each must stride

@@ -29,13 +29,13 @@ def test_flow_is_zero_outside_the_wanted_cells():
     assert len(lit) == 16
 
 
-@pytest.mark.parametrize(("pixels", "rate"), [(1, 42), (2, 21), (3, 14)])
-def test_speeds_are_binned_by_the_second_not_the_frame(pixels, rate):
-    step_s = np.full(1, 1 / rate, np.float32)
-    cell = motion.speed_histograms(moved(pixels, 0), EVERYWHERE, step_s)[0, 3:-3, 3:-3].mean((0, 1))
-    assert cell[: motion.SPEED_BINS].argmax() == 2 * np.log2(42 / motion.SLOWEST_PX_PER_S)
-    assert cell[motion.MOVING] == pytest.approx(cell[: motion.SPEED_BINS].sum(), abs=1e-5)
-    assert cell[motion.HEADING_X] == pytest.approx(1, abs=0.05)
+@given(st.floats(11, 400), st.floats(0.1, 1))
+def test_a_histogram_holds_the_share_that_moves_at_its_speed(speed, share):
+    bins = motion.binned(np.tile(np.float32([-speed, 0, share]), (1, 3, 3, 1)))
+    (cell,) = motion.pooled_histograms(bins, np.ones((1, 1), np.float32), np.array([[0, 1, 1]]))
+    place = cell[: motion.SPEED_BINS] @ range(motion.SPEED_BINS) / share
+    assert place == pytest.approx(2 * np.log2(speed / motion.SLOWEST_PX_PER_S), abs=1e-3)
+    assert cell[motion.SPEED_BINS :] == pytest.approx([share, -share, 0], abs=1e-4)
 
 
 @given(st.floats(-20, 20, width=32))

@@ -17,6 +17,11 @@ def folds(weights: np.ndarray) -> np.ndarray:
     return fold
 
 
+def eventful_share(footage_s: float) -> float:
+    """How much of so much unlabelled footage may be events."""
+    return min((_EVENTFUL_S / max(footage_s, 1e-6)) ** 0.5, 0.5)
+
+
 def without_events(
     scores: np.ndarray, footage_s: float, least: float, most: float, clear: float = 1.0
 ) -> np.ndarray:
@@ -28,9 +33,9 @@ def without_events(
     of what is normal.
     """
     outlier = min(_OUTLIER_FACTOR * max(float(np.quantile(scores, 0.75)), least), most)
-    eventful_share = min((_EVENTFUL_S / footage_s) ** 0.5, 0.5)
-    level = max(outlier, float(np.quantile(scores, 1 - eventful_share)))
-    peak = max(level, outlier * clear ** (1 - 2 * eventful_share))
+    share = eventful_share(footage_s)
+    level = max(outlier, float(np.quantile(scores, 1 - share)))
+    peak = max(level, outlier * clear ** (1 - 2 * share))
     runs = np.cumsum(scores <= level)
     return scores[(scores <= level) | ~np.isin(runs, runs[scores > peak])]
 

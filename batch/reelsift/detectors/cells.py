@@ -21,8 +21,9 @@ Embed = Callable[[Array, Array, Arrays], Array]
 
 _FEWEST_CELLS = 400  # with fewer there is too little movement to learn from
 # Unlabelled footage holds its own events, which are its sparsest cells.
-_SPARSE_SHARE = 0.1
+_SPARSE_SHARE = 0.2
 _SPARSE_NEIGHBOURS, _SPARSE_AMONG = 32, 4096
+_COMPANY, _FRAMES_TOGETHER = 2.0, 10  # a cell is suspect too if those of its moment are sparse
 _FRAMES_AT_A_TIME = 256
 
 
@@ -133,7 +134,7 @@ def draw(
     points = embed(xp.asarray(places), xp.asarray(features), embedding)
     fold = frame_fold[sample.at[drawn, 0]]
     if not lesson.known_normal:
-        dense = _dense(points, fold)
+        dense = _dense(points, fold, sample.at[drawn, 0] // _FRAMES_TOGETHER)
         points, fold = points[xp.asarray(dense)], fold[dense]
     if len(np.unique(fold)) < 2:
         return None
@@ -144,7 +145,7 @@ def stored(**values: object) -> dict[str, np.ndarray]:
     return {name: np.asarray(value, np.float32) for name, value in values.items()}
 
 
-def _dense(points: Array, fold: np.ndarray) -> np.ndarray:
+def _dense(points: Array, fold: np.ndarray, moment: np.ndarray) -> np.ndarray:
     """Indices of all but the sparsest points. A long event must not vouch for itself."""
     xp, apart = array_module(points), np.zeros(len(points))
     for number in np.unique(fold):
@@ -153,4 +154,5 @@ def _dense(points: Array, fold: np.ndarray) -> np.ndarray:
             among = points[xp.asarray(others)]
             found, _ = k_nearest(points[xp.asarray(own)], among, _SPARSE_NEIGHBOURS)
             apart[own] = to_host(found.mean(axis=1))
+    apart += _COMPANY * (np.bincount(moment, apart) / (np.bincount(moment) + 1))[moment]
     return np.flatnonzero(apart <= np.quantile(apart, 1 - _SPARSE_SHARE))

@@ -40,6 +40,7 @@ def measure(clip: Clip, learnt: Arrays) -> Measured:
     second, third = np.searchsorted(clip.time_s, wanted_s + 1e-6).T - 1
     triples = np.stack([clip.core_frames, second, np.minimum(third, second - 1)], axis=1).clip(0)
     share = varying_share(clip.grey, clip.device.xp.asarray(triples), _DEVIATION)
+    share *= clip.device.xp.asarray(clip.watched)
     maps, share = to_host(blur(share)) / np.float32(_FULL_CELL), to_host(share)
     # A person's area goes with the square of their height.
     weight = np.linspace(1, learnt.get("perspective", [1])[0], share.shape[1]) ** -2.0

@@ -31,7 +31,9 @@ def describe(clip: Clip, pictures: np.ndarray) -> tuple[Array, Array]:
     Returns (n, 3) cells, each a position in `pictures`, a row and a column, and (n, CHANNELS).
     """
     xp = clip.device.xp
-    cells = motion(clip).moving_cells(clip.colour_frames[pictures])
+    cells = motion(clip).moving_cells(frames := clip.colour_frames[pictures])
+    step = xp.asarray(motion(clip).step[frames])[cells[:, 0]]
+    cells = cells[~motion(clip).glare[step, cells[:, 1], cells[:, 2]]]
     busy, place = np.unique(to_host(cells[:, 0]), return_inverse=True)
     if not len(busy):
         return cells, xp.zeros((0, CHANNELS), xp.float32)

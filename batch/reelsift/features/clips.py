@@ -16,6 +16,7 @@ from reelsift.features.regions import watched_cells
 from reelsift.store.context import Context
 from reelsift.video.reader import Frame
 from reelsift_kernels.arrays import Array
+from reelsift_kernels.flow import CELL
 
 T = TypeVar("T")
 
@@ -52,6 +53,10 @@ class Clip:
     def watched(self) -> np.ndarray:
         """(rows, columns) bool, on the host: the cells inside the camera's regions."""
         return watched_cells(self.context.regions, *self.host_grey.shape[1:])
+
+    @cached_property
+    def watched_pixels(self) -> Array:
+        return self.device.xp.asarray(self.watched.repeat(CELL, axis=0).repeat(CELL, axis=1))
 
     @property
     def core_frames(self) -> np.ndarray:

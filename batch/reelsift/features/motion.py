@@ -4,68 +4,85 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from reelsift.features import steps
 from reelsift.features.clips import Clip, shared
+from reelsift.features.travel import ramp, travel
+from reelsift_kernels import matching
 from reelsift_kernels import motion as kernels
 from reelsift_kernels.arrays import Array, array_module, to_host
 
-_POOL_S = 0.11  # either side of a frame: longer steadies gait and blurs an event's ends
-_REPEAT_S = 0.25  # a picture is taken to have been repeated for at most this long
-_REPEAT_SHARE = 0.2  # of the cells that changed lately: an encoder touches up a repeat in a few
-_SHORTEST_STEP_S = 1 / 240  # frames may share a timestamp
-_CHANGED = 9.0  # mean squared grey levels: below this a cell's change is noise, and costs no flow
-_MOVING_SHARE = 0.1  # of a cell's neighbourhood, for the cell to be described at all
+_POOL_S, _POOL_STEPS = 0.2, 2  # either side of a step: longer steadies gait, and blurs an event
+_SUPPORT = 0.25  # of a cell, moving likewise in the steps on both sides, to be fully believed
+_TWO_STEPS_S = 0.85  # steps that last longer together say nothing about each other
+MOVING_SHARE = 0.1  # of a cell's neighbourhood, for its speeds and looks to be worth describing
 
-LEAD_IN_S = _POOL_S + 2 * _REPEAT_S
-LEAD_OUT_S = _POOL_S
+LEAD_IN_S = LEAD_OUT_S = _TWO_STEPS_S + steps.STEP_S + steps.REPEAT_S
 
 
 @dataclass(frozen=True)
 class Motion:
-    """Arrays on the clip's device."""
+    """A step leads from one picture to a later one, and stands for the frames after the first."""
 
-    histograms: Array  # (frames - 1, rows, columns, CHANNELS), of each frame but the first
-    weights: Array  # (frames - 1,) 0 for a repeated frame, else 1
-    spans: Array  # (frames, 2) the histograms pooled for each frame
-    share: Array  # (frames, rows, columns) pooled share moving
+    step: np.ndarray  # (frames,) on the host; the rest are on the clip's device
+    bins: Array  # (steps, rows, columns, 4) as `kernels.binned` gives them
+    weights: Array  # (steps, 2 * _POOL_STEPS + 1) with which steps are pooled
+    share: Array  # (steps, rows, columns) pooled share moving, and 0 where not watched
+    glare: Array  # (steps, rows, columns) bool: the light is changing here
 
-    def moving_cells(self, frames: np.ndarray) -> Array:
+    def moving_cells(self, frames: np.ndarray, least: float = MOVING_SHARE) -> Array:
         """(n, 3): a position in `frames`, a row and a column."""
         xp = array_module(self.share)
-        return xp.argwhere(self.share[xp.asarray(frames)] > _MOVING_SHARE)
+        return xp.argwhere(self.share[xp.asarray(self.step[frames])] > least)
 
     def describe(self, frames: np.ndarray, cells: Array) -> Array:
         """(n, CHANNELS) pooled histograms of cells as `moving_cells` gives them."""
         xp = array_module(self.share)
-        spans = self.spans[xp.asarray(frames)]
-        cells = xp.ascontiguousarray(cells)
-        return kernels.pooled_histograms(self.histograms, spans, self.weights, cells)
+        by_step = xp.stack([xp.asarray(self.step[frames])[cells[:, 0]], *cells.T[1:]], axis=1)
+        return kernels.pooled_histograms(self.bins, self.weights, by_step)
+
+    def distinct(self, frames: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """One of these frames for each step, and for each frame the position of its step's."""
+        _, firsts, serving = np.unique(self.step[frames], return_index=True, return_inverse=True)
+        return frames[firsts], serving
 
 
 @shared
 def motion(clip: Clip) -> Motion:
-    xp, time_s = clip.device.xp, clip.time_s
-    changed = kernels.change(clip.grey) > _CHANGED
-    fresh = _fresh(to_host(changed.sum(axis=(1, 2))), time_s[1:])
-    changed &= xp.asarray(fresh)[:, None, None]
-    # A recorder that repeats frames moves things by several frames' worth at the next fresh one.
-    last_fresh_s = np.maximum.accumulate(np.where(np.r_[True, fresh], time_s, -np.inf))[:-1]
-    step_s = np.maximum(np.minimum(time_s[1:] - last_fresh_s, _REPEAT_S), np.diff(time_s))
-    step_s = np.maximum(step_s, _SHORTEST_STEP_S)
-    histograms = kernels.speed_histograms(clip.grey, changed, xp.asarray(step_s, xp.float32))
+    xp, marks = clip.device.xp, steps.marks(clip)
+    marks = np.resize(marks, max(len(marks), 2))  # a lone picture is compared with itself
+    ends_s = clip.time_s[marks]
+    step_s = np.maximum(np.diff(ends_s), 1e-3).astype(np.float32)
+    vectors, glare = travel(clip.grey[xp.asarray(marks)])
+    vectors[..., :2] /= xp.asarray(step_s)[:, None, None, None]
+    # A longer step uncovers more of the ground.
+    vectors[..., 2] *= xp.asarray(np.sqrt(np.minimum(steps.STEP_S / step_s, 1)))[:, None, None]
+    vectors[..., 2] *= _lasting(vectors, step_s)
 
-    first = np.searchsorted(time_s[1:], time_s - _POOL_S)
-    stop = np.searchsorted(time_s[1:], time_s + _POOL_S, side="right")
-    spans, weights = xp.asarray(np.stack([first, stop], axis=1)), xp.asarray(fresh, xp.float32)
-    return Motion(histograms, weights, spans, kernels.pooled_share(histograms, spans, weights))
-
-
-def _fresh(changed: np.ndarray, time_s: np.ndarray) -> np.ndarray:
-    """Which frames are new pictures, going by how many of their cells changed."""
-    lately = np.searchsorted(time_s, time_s - _REPEAT_S)
-    most = [changed[first : last + 1].max() for last, first in enumerate(lately.tolist())]
-    return changed > _REPEAT_SHARE * np.array(most)
+    bins, weights = kernels.binned(vectors), xp.asarray(_pooling(ends_s[1:] - step_s / 2))
+    share = kernels.pooled_share(bins, weights) * xp.asarray(clip.watched)
+    step = (np.searchsorted(marks, np.arange(len(clip.time_s))) - 1).clip(0, len(step_s) - 1)
+    return Motion(step, bins, weights, share, glare)
 
 
 def activity(clip: Clip) -> np.ndarray:
     """The share of the picture moving, for each core frame."""
-    return to_host(motion(clip).share[clip.core].mean(axis=(1, 2)))
+    moved = motion(clip)
+    return to_host(moved.share.mean(axis=(1, 2)))[moved.step[clip.core]]
+
+
+def _lasting(vectors: Array, step_s: np.ndarray) -> Array:
+    """From 0 to 1. Things keep their course for a moment, and chance matches do not."""
+    xp, are_near = array_module(vectors), step_s[1:] + step_s[:-1] < _TWO_STEPS_S
+    sides = [
+        ramp(matching.support(vectors, xp.asarray(step_s), towards), 0, _SUPPORT)
+        + xp.asarray(~has_neighbour)[:, None, None]
+        for towards, has_neighbour in ((-1, np.r_[False, are_near]), (1, np.r_[are_near, False]))
+    ]
+    return xp.minimum(*sides).clip(0, 1)
+
+
+def _pooling(middle_s: np.ndarray) -> np.ndarray:
+    padded = np.pad(middle_s, _POOL_STEPS, constant_values=np.inf)
+    around = np.lib.stride_tricks.sliding_window_view(padded, 2 * _POOL_STEPS + 1)
+    weights = np.maximum(1 - np.abs(around - middle_s[:, None]) / _POOL_S, 0)
+    return (weights / weights.sum(axis=1, keepdims=True)).astype(np.float32)

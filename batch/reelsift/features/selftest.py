@@ -9,8 +9,8 @@ from reelsift.features import appearance
 from reelsift.features.clips import Clip
 from reelsift.features.device import CPU, Device
 from reelsift.features.motion import motion
-from reelsift_kernels import lsh
-from reelsift_kernels.arrays import to_host
+from reelsift_kernels import flow, lsh, steadying
+from reelsift_kernels.arrays import Array, to_host
 from reelsift_kernels.motion import shift_speeds
 from reelsift_kernels.neighbours import k_nearest
 
@@ -18,18 +18,28 @@ _TOLERANCE = 2e-3  # of the largest value: far above rounding, far below any rea
 
 
 def known_clip(device: Device, weights: Path | None) -> Clip:
-    """A textured square that crosses a textured ground at 1.5 pixels a frame."""
+    """A chequered square that crosses a faintly striped ground at 3 pixels a frame."""
     y, x = np.mgrid[:32, :48]
     frames = []
-    for shift in np.arange(4) * 1.5:
-        square = 128 + 90 * np.sin((x - shift) / 2.1) * np.cos(y / 2.7)
-        inside = (abs(x - shift - 20) < 10) & (abs(y - 16) < 10)
-        frames.append(np.where(inside, square, 100 + 20 * np.sin(x / 3 + y / 2)))
+    for shift in np.arange(3) * 3:
+        square = 20 + 60 * (((x - shift) // 5 + y // 4) % 2)
+        inside = (abs(x - shift - 18) < 6) & (abs(y - 15) < 6)
+        frames.append(np.where(inside, square, 150 + 20 * np.sin(x / 3) * np.cos(y / 2)))
     grey = np.array(frames).astype(np.uint8)
     colour = np.stack([grey[:1], 255 - grey[:1], grey[:1] // 2], axis=-1)
     return Clip(
-        np.arange(4) / 30, slice(0, 4), grey, np.zeros(1, np.int64), colour, device, weights
+        np.arange(3) / 10, slice(0, 3), grey, np.zeros(1, np.int64), colour, device, weights
     )
+
+
+def of_pictures(clip: Clip) -> dict[str, Array]:
+    """The kernels that this clip would not otherwise reach."""
+    xp, small = clip.device.xp, steadying.without_streaks(clip.grey[:1])
+    everywhere = xp.ones((1, *clip.watched.shape), bool)
+    return {
+        "sway": steadying.unswayed(xp.roll(small, 1, axis=2), small),
+        "optical flow": flow.optical_flow(clip.grey[:2], everywhere),
+    }
 
 
 def answers(device: Device, weights: Path | None) -> dict[str, np.ndarray]:
@@ -40,7 +50,8 @@ def answers(device: Device, weights: Path | None) -> dict[str, np.ndarray]:
     bank, queries = (xp.asarray(rng.standard_normal((200, 4), np.float32)) for _ in range(2))
     filters = lsh.build_filters(bank, lsh.random_planes(bank, 12, rng), 64)
     stages = {
-        "optical flow": moved.histograms,
+        **of_pictures(clip),
+        "block matching": moved.bins,
         "motion descriptors": shift_speeds(pooled, xp.full(len(pooled), 0.3, xp.float32)),
         "MobileNetV2": appearance.describe(clip, np.zeros(1, np.int64))[1],
         "LSH filters": lsh.excess_distance(queries, filters, 0.5),

@@ -3,17 +3,12 @@
 import numpy as np
 
 from reelsift.detectors.anomaly import bank
-from reelsift.detectors.anomaly.channels import MOTION
-from reelsift.detectors.cells import keep
+from reelsift.detectors.anomaly.channels import sampled_speeds
 from reelsift.detectors.contract import Arrays, Detector, Learning, Measured, Scored
-from reelsift.detectors.lshf import filters, online
+from reelsift.detectors.lshf import filters
 from reelsift.detectors.peaks import peaks_and_boxes
 from reelsift.features import motion
 from reelsift.features.clips import Clip
-
-
-def sample(clip: Clip) -> Arrays:
-    return keep(MOTION.sample(clip), clip)
 
 
 def measure(clip: Clip, learnt: Arrays) -> Measured:
@@ -34,5 +29,5 @@ DETECTOR = Detector(
     lead_out_s=motion.LEAD_OUT_S,
     measure=measure,
     finish=finish,
-    learning=Learning(sample, filters.fit, online.update),
+    learning=Learning(sampled_speeds, filters.fit, filters.update),
 )

@@ -4,15 +4,18 @@ from functools import partial
 
 import numpy as np
 
+from reelsift.detectors import online
 from reelsift.detectors.anomaly import bank
-from reelsift.detectors.anomaly.channels import MOTION
+from reelsift.detectors.anomaly.channels import MOTION, speeds
 from reelsift.detectors.cells import Cells, Grid, draw, grid_of, stored
 from reelsift.detectors.contract import Arrays, Lesson
 from reelsift.features.clips import Clip
+from reelsift.features.motion import motion
 from reelsift_kernels import lsh, swarm
 from reelsift_kernels.arrays import Array, to_host
 from reelsift_kernels.motion import blur
 
+MOST_FILTERS = 2 * bank.FILTERS  # after updates
 SWARM_CELLS = 2048  # on which hash functions are judged: more are slower, and judge finer
 _RADIUS_QUANTILE = 0.9  # the least radius, among those of normal cells' filters
 _ORDINARY_QUANTILE = 0.9  # of normal cells' responses: below it a cell scores nothing
@@ -35,11 +38,24 @@ def fit(lesson: Lesson) -> Arrays:
     return learnt | bank.filter_arrays(filters) | stored(threshold=bank.threshold(scores, lesson))
 
 
+def update(old: Arrays, lesson: Lesson) -> Arrays:
+    known = bank.filters_of(old, lesson.device.xp)
+    radius, ordinary = float(old["least_radius"]), float(old["ordinary"])
+
+    def match(points: Array) -> tuple[Array, Array]:
+        response, which = lsh.responses(points, known, radius)
+        return response > ordinary, which
+
+    rules = online.Rules(MOTION.embed, match, ordinary * radius, MOST_FILTERS)
+    return online.update(old, lesson, rules)
+
+
 def measure(clip: Clip, learnt: Arrays) -> np.ndarray:
     """The (core frames, rows, columns) map, in units of the threshold."""
-    cells = MOTION.observe(clip)[0].embedded(MOTION.embed, learnt)
+    frames, step = motion(clip).distinct(clip.core_frames)
+    cells = speeds(clip, frames).embedded(MOTION.embed, learnt)
     maps = _maps(learnt, cells, bank.filters_of(learnt, clip.device.xp))
-    return to_host(maps / float(learnt["threshold"]))
+    return to_host(maps / float(learnt["threshold"]))[step]
 
 
 def _maps(learnt: Arrays, cells: Cells, filters: lsh.Filters) -> Array:

@@ -43,7 +43,7 @@ def find(clip: Clip) -> tuple[Moments, np.ndarray]:
     frames = (np.searchsorted(time_s, start_s[:, None] + _OFFSETS_S + _JITTER_S) - 1).clip(0)
     colour = np.searchsorted(clip.colour_frames, firsts, side="right") - 1
 
-    grey = clip.grey[xp.asarray(frames), ::2, ::2]
+    grey = clip.grey[xp.asarray(frames), ::2, ::2] * clip.watched_pixels[::2, ::2]
     brightest = grey.max(axis=1)
     moving = to_host((brightest - grey.min(axis=1) > _CHANGED).mean(axis=(1, 2))) > _LEAST_CHANGED
     lit = [to_host(brightest.max(axis=across)) > _BLACK for across in (1, 2)]

@@ -31,8 +31,9 @@ class Distortion:
 def draw(clip: Clip, moments: Moments, distortion: Distortion | None = None) -> Tensor:
     """(n, streams, SIDE, SIDE, 3) float32 from 0 to 255, in the order of `model.STREAMS`."""
     device, xp = clip.device, clip.device.xp
-    grey = device.to_torch(clip.grey[xp.asarray(moments.frames)])
-    colour = device.to_torch(clip.colour[xp.asarray(moments.colour)]).permute(0, 3, 1, 2)
+    grey = device.to_torch(clip.grey[xp.asarray(moments.frames)] * clip.watched_pixels)
+    colour = clip.colour[xp.asarray(moments.colour)] * clip.watched_pixels[..., None]
+    colour = device.to_torch(colour).permute(0, 3, 1, 2)
     warp, brightness = _inside_bars(moments.cells, *grey.shape[2:]), np.ones(len(moments))
     if distortion:
         warp, brightness = warp @ distortion.warp, distortion.brightness

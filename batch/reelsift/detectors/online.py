@@ -4,19 +4,20 @@ Filters and candidates are both tables of buckets, summed on the host so that th
 same from run to run. The hash functions and the scale of scores stay as they were fitted.
 """
 
+from collections.abc import Callable
+from dataclasses import dataclass
+
 import numpy as np
 
-from reelsift.detectors.anomaly import bank
-from reelsift.detectors.anomaly.channels import MOTION
-from reelsift.detectors.cells import end_to_end
+from reelsift.detectors.cells import Embed, end_to_end
 from reelsift.detectors.contract import Arrays, Lesson
 from reelsift_kernels import lsh
-from reelsift_kernels.arrays import to_host
+from reelsift_kernels.arrays import Array, to_host
 from reelsift_kernels.neighbours import distances, nearest
 
-MOST_FILTERS = MOST_CANDIDATES = 2 * bank.FILTERS
+_CELLS = 24_000  # drawn for an update
 # Counted in cells seen, not in time, so that a still night forgets nothing of the day.
-_HALF_LIFE_CELLS = bank.POOL
+_HALF_LIFE_CELLS = 24_000
 _LIGHTEST = 0.1  # of one cell's weight: lower remembers rare behaviour for longer
 _SIGHTINGS = 3  # fewer follow a change sooner, and absorb an event that happens to repeat
 _SHORTEST_SPELL_S, _MOST_SPELLS = 10.0, 16  # of footage: a whole one lies between two sightings
@@ -26,22 +27,31 @@ _COLUMNS = ("codes", "centres", "radii", "weights")
 _CANDIDATE = "candidate."
 
 
-def update(old: Arrays, lesson: Lesson) -> Arrays:
+@dataclass(frozen=True)
+class Rules:
+    embed: Embed
+    match: Callable[[Array], tuple[Array, Array]]  # whether each point is strange, and its filter
+    ordinary_distance: float
+    most_filters: int
+    recall: float = 1.0  # the share of its sightings that a candidate keeps for the next update
+
+
+def update(old: Arrays, lesson: Lesson, rules: Rules) -> Arrays:
     if not any(len(part["at"]) for part in lesson.samples):
         return old
     xp, sample = lesson.device.xp, end_to_end(lesson.samples)
     rng = np.random.default_rng(0)
-    drawn = rng.choice(len(sample.at), min(len(sample.at), bank.POOL), replace=False)
+    drawn = rng.choice(len(sample.at), min(len(sample.at), _CELLS), replace=False)
     at, features = sample.at[drawn], xp.asarray(sample.features[drawn], xp.float32)
-    points, known = MOTION.embed(xp.asarray(at[:, 1:]), features, old), bank.filters_of(old, xp)
-    response, which = map(to_host, lsh.responses(points, known, float(old["least_radius"])))
+    points = rules.embed(xp.asarray(at[:, 1:]), features, old)
+    strange, which = map(to_host, rules.match(points))
     cells = {
-        "codes": to_host(lsh.hash_codes(points, known.planes)),
+        "codes": to_host(lsh.hash_codes(points, xp.asarray(old["planes"]))),
         "centres": to_host(points),
         "radii": np.zeros(len(drawn), np.float32),
         "weights": np.ones(len(drawn), np.float32),
     }
-    strange, decay = response > old["ordinary"], 0.5 ** (len(drawn) / _HALF_LIFE_CELLS)
+    decay = 0.5 ** (len(drawn) / _HALF_LIFE_CELLS)
 
     table: Arrays = {name: old[name] for name in _COLUMNS}
     group = np.r_[np.arange(len(old["codes"])), which[~strange]]
@@ -50,23 +60,23 @@ def update(old: Arrays, lesson: Lesson) -> Arrays:
     # Sampled frames lie at even steps along the footage, which is the only clock they share.
     time_s = at[strange, 0] / len(sample.time_s) * lesson.footage_s
     spell = time_s // max(_SHORTEST_SPELL_S, lesson.footage_s / _MOST_SPELLS)
-    candidates = _sighted(old, decay, _rows(cells, strange), spell)
+    candidates = _sighted(old, decay, _rows(cells, strange), spell, rules)
     recurs = candidates["sightings"] >= _SIGHTINGS
-    table = _heaviest(_joined(table, _rows(candidates, recurs)), MOST_FILTERS)
-    waiting = _heaviest(_rows(candidates, ~recurs), MOST_CANDIDATES)
+    table = _thinned(_joined(table, _rows(candidates, recurs)), rules.most_filters)
+    waiting = _heaviest(_rows(candidates, ~recurs), rules.most_filters)
     return {**old, **table, **{_CANDIDATE + name: column for name, column in waiting.items()}}
 
 
-def _sighted(old: Arrays, decay: float, cells: Arrays, spell: np.ndarray) -> Arrays:
+def _sighted(old: Arrays, decay: float, cells: Arrays, spell: np.ndarray, rules: Rules) -> Arrays:
     """The earlier candidates and these strange cells, by bucket, with their sightings so far."""
     earlier = {name: old.get(_CANDIDATE + name, cells[name][:0]) for name in _COLUMNS}
     both = _joined(_faded(earlier, decay), cells)
     group = np.unique(both["codes"], return_inverse=True)[1]
     candidates, (before, now) = _pooled(both, group), np.split(group, [len(earlier["codes"])])
-    sightings = np.zeros(len(candidates["codes"]), np.int64)
+    sightings = np.zeros(len(candidates["codes"]))
     last = np.full(len(sightings), -np.inf)
-    sightings[before] = old.get(_CANDIDATE + "sightings", 0)
-    reach = _REACH * old["ordinary"] * old["least_radius"]
+    sightings[before] = old.get(_CANDIDATE + "sightings", 0) * rules.recall
+    reach = _REACH * rules.ordinary_distance
     for number in np.unique(spell):
         # Buckets are finer than patterns, so a cell in one nearby is a sighting too.
         seen = nearest(candidates["centres"], cells["centres"][spell == number])[0] <= reach
@@ -88,6 +98,21 @@ def _pooled(table: Arrays, group: np.ndarray) -> Arrays:
         "radii": np.sqrt(np.bincount(group, share * scatter)).astype(np.float32),
         "weights": weights.astype(np.float32),
     }
+
+
+def _thinned(table: Arrays, most: int) -> Arrays:
+    """At most so many rows, each the farthest from those before, so that rare behaviour stays."""
+    table = _heaviest(table, len(table["codes"]))
+    centres, kept = table["centres"], [int(table["weights"].argmax())]
+    if len(centres) <= most:
+        return table
+    apart = np.full(len(centres), np.inf)
+    while len(kept) < most:
+        apart = np.minimum(apart, distances(centres, centres[kept[-1]]))
+        kept.append(int(apart.argmax()))
+    rows = np.unique(kept)
+    weights = np.bincount(nearest(centres, centres[rows])[1], table["weights"], len(rows))
+    return {**_rows(table, rows), "weights": weights.astype(np.float32)}
 
 
 def _heaviest(table: Arrays, most: int) -> Arrays:
