@@ -25,7 +25,7 @@ def by_name(results, table="recordings"):
 
 def ordered(results, name):
     table = results[name]
-    keys = ("recording_id", "detector", "frame", "first_frame", "path")
+    keys = ("recording_id", "detector", "frame", "first_frame", "path", "camera", "start_time")
     return table.sort_by([(key, "ascending") for key in keys if key in table.column_names])
 
 

@@ -27,6 +27,8 @@ def test_the_demo_finds_what_it_planted_and_nothing_else(tmp_path):
         assert event["reason"] == planted.reason
         assert event["event_id"] in done.stdout
     assert "Not scanned: nothing" in done.stdout
+    assert done.stdout.endswith(f"Report: {tmp_path}/reelsift-demo/report/index.html\n")
+    assert events[0]["event_id"] in (tmp_path / "reelsift-demo/report/index.html").read_text()
     assert "Device:" in done.stderr
 
 

@@ -53,7 +53,7 @@ def demo(
     ] = Path("reelsift-demo"),
     weights: WeightsFolder = None,
 ) -> None:
-    """Generate a small archive, and find the events planted in it."""
+    """Generate a small archive, find the events planted in it, and write a report."""
     from reelsift.demo import PLANTED, write_archive
     from reelsift.settings import absolute
     from reelsift.store.folder import claim
@@ -63,7 +63,7 @@ def demo(
     print("Planted:")
     print_columns([], ([f"  {p.file}", f"at {p.start_s:.0f} s", p.what] for p in PLANTED))
     print()
-    _conclude(results)
+    reports.conclude(results, results.report(output / "report").path)
 
 
 @app.command()
@@ -74,7 +74,7 @@ def scan(
     **settings: Any,
 ) -> None:
     """Find the unusual events in an archive. Run it again to resume, or to add new files."""
-    _conclude(reelsift.scan(paths, output, **given(settings)))
+    reports.conclude(reelsift.scan(paths, output, **given(settings)))
 
 
 @app.command()
@@ -214,8 +214,3 @@ def doctor(weights: WeightsFolder = None) -> None:
 
     for line in examine(weights):
         print(printable(line), flush=True)
-
-
-def _conclude(results: Any) -> None:
-    reports.print_scan(results, results.summary)
-    raise typer.Exit(results.summary.exit_status)

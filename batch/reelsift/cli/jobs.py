@@ -12,7 +12,7 @@ from typer import Argument, Option
 
 import reelsift
 from reelsift.cli.printing import print_columns, printable
-from reelsift.cli.reports import counted, length, print_scan
+from reelsift.cli.reports import conclude, counted, length
 
 
 class Form(StrEnum):
@@ -32,10 +32,7 @@ def run(
     """Scan what is new in a job's sources. Made to be run every night."""
     if dry_run:
         raise typer.Exit(_print_outlook(job, rescan))
-    results = reelsift.run(job, rescan)
-    assert results.summary
-    print_scan(results, results.summary)
-    raise typer.Exit(results.summary.exit_status)
+    conclude(reelsift.run(job, rescan))
 
 
 def status(

@@ -3,7 +3,10 @@
 import os
 import sys
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NoReturn
+
+import typer
 
 from reelsift.cli.printing import print_columns, printable
 
@@ -55,7 +58,16 @@ def _incident(events: list[dict[str, Any]]) -> str:
     return f"{events[0]['incident_id']}: {length(seconds)} across {len(events):,} files"
 
 
-def print_scan(results: "Results", summary: "Summary") -> None:
+def conclude(results: "Results", report: Path | None = None) -> NoReturn:
+    """Print what a scan found, and end with its status."""
+    assert results.summary
+    _print_scan(results, results.summary)
+    if report := report or results.summary.report:
+        print(f"Report: {printable(str(report))}")
+    raise typer.Exit(results.summary.exit_status)
+
+
+def _print_scan(results: "Results", summary: "Summary") -> None:
     events = results.within(recordings=summary.recording_ids).find_events()
     if number := len(events["incident_id"].unique()):
         print(f"Top {min(number, _TOP_EVENTS)} of {counted(number, 'event')}:")

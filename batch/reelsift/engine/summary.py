@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
+from pathlib import Path
 
 from reelsift.archive.names import readable
 from reelsift.store.catalog import Catalog, Recording
@@ -25,6 +26,7 @@ class Summary:
     backlog: tuple[str, ...] = ()  # the paths that a job had no time left for
     alarms: tuple[str, ...] = ()  # a job's missing sources and silent cameras
     warnings: tuple[str, ...] = ()  # what else its operator should know
+    report: Path | None = None  # its page, if a job refreshed one
 
     @property
     def left_for_later(self) -> int:

@@ -44,6 +44,7 @@ class Keys(Struct, frozen=True):
     keep_maps_days: Days | None = None
     keep_frames_days: Days | None = None
     report: Path | None = None
+    report_days: Days | None = None
 
 
 @dataclass(frozen=True)

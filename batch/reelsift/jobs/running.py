@@ -28,7 +28,7 @@ from reelsift.store.catalog import Run
 from reelsift.store.folder import Folder
 from reelsift.store.layout import Layout
 from reelsift.store.parts import expire
-from reelsift.store.provenance import new_run
+from reelsift.store.provenance import new_run, now
 
 _SCANNING_SHARE = 0.9  # of a budget. The rest is for baselines, or a busy site's would never follow
 _EVENTS_POSTED = 10
@@ -45,8 +45,9 @@ def run_job(job: JobFile) -> Results:
         status, cause = outcome_of(error)
         run = {"run_id": record.run_id, "started": record.started, "exit_status": status}
         run |= {"outcome": outcome(status), "failures": 1, "problems": [cause]}
-        _post(job, {"run": run, "cameras": [], "events": []})
+        _post(job, {"run": run, "cameras": [], "events": [], "warnings": []})
         raise
+    summary = _with_report(job, summary)
     results = Results(job.keys.output, summary)
     for line in (*summary.alarms, *summary.warnings):
         warn(line)
@@ -120,11 +121,32 @@ def _keep_only(layout: Layout, recording_ids: Collection[str]) -> None:
             shutil.rmtree(path, ignore_errors=True) if path.is_dir() else path.unlink()
 
 
+def _with_report(job: JobFile, summary: Summary) -> Summary:
+    """The results are committed by now, so whatever goes wrong here is only a warning."""
+    if not job.keys.report:
+        return summary
+    try:
+        results, since = Results(job.keys.output), None
+        latest = max(results.cameras["last_time"].drop_null().to_pylist(), default=None)
+        if job.keys.report_days and latest:  # a recorder's clock may be years ahead
+            since = str((min(latest, now()) - timedelta(job.keys.report_days)).date())
+            results = results.within(from_time=since)
+        return replace(summary, report=results.report(job.keys.report, from_time=since).path)
+    except Exception as error:
+        failure = f"The report was not refreshed: {outcome_of(error)[1]}"
+        return replace(summary, warnings=(*summary.warnings, failure))
+
+
 def _posted(results: Results, record: Run, summary: Summary) -> dict[str, Any]:
     status = results.status()
     events = results.within(recordings=summary.recording_ids).find_events(limit=_EVENTS_POSTED)
     run = next(run for run in status["runs"] if run["run_id"] == record.run_id)
-    return {"run": run, "cameras": status["cameras"], "events": events.to_pylist()}
+    return {
+        "run": run,
+        "cameras": status["cameras"],
+        "events": events.to_pylist(),
+        "warnings": summary.warnings,
+    }
 
 
 def _post(job: JobFile, summary: dict[str, Any]) -> None:

@@ -27,7 +27,7 @@ class Scope:
 
     def files_of(self, results: "Results", table: str) -> list[Path] | None:
         """None if they may be any of the table's files."""
-        if table in BY_PAGE:
+        if table in BY_PAGE and table != "files":
             names = [table + ending for ending in self.pages]
         elif table in BY_FRAME and results.format > 1:
             names = results.table("scans", ["part"])["part"].unique().to_pylist()

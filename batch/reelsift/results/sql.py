@@ -52,7 +52,8 @@ def _tables_in(database: duckdb.DuckDBPyConnection, sql: str) -> set[str]:
 
 def _show(database: duckdb.DuckDBPyConnection, results: "Results", name: str) -> None:
     files = [glob.escape(str(file)) for file in results.files_of(name)]
-    if not files or (results.format == 1 and name not in BY_FRAME):  # which lacks some columns
+    # Format 1's small tables lack some columns, which `table` fills.
+    if not files or (name not in BY_FRAME and (results.scope or results.format == 1)):
         database.register(name, results.table(name))
         return
     rows = database.read_parquet(files, hive_partitioning=False)

@@ -19,6 +19,9 @@ if TYPE_CHECKING:
     from reelsift.evaluation.metrics import Evaluation
     from reelsift.results.scope import Scope
     from reelsift.results.verify import Verdict
+    from reelsift.review.export import Exported
+    from reelsift.review.report import Report
+    from reelsift.review.verdicts import Imported
 
 
 @dataclass(frozen=True)
@@ -53,6 +56,8 @@ class Results:
         """A table, or only some of its columns and rows."""
         for column, values in self.scope.limits(name) if self.scope else ():
             own = pc.field(column).isin(values)
+            if name == "files":  # one that has not been read may be any camera's
+                own |= pc.field(column).is_null()
             filter = own if filter is None else filter & own
         while True:
             files = self.files_of(name)
@@ -144,6 +149,33 @@ class Results:
         from reelsift.results.verify import verify
 
         return verify(self, [Path(folder) for folder in archive], rescore, weights, skip_gone)
+
+    def report(self, output: str | Path, **options: Any) -> "Report":
+        """Write or refresh `output/index.html`. The options are `clips`, `archive` and
+        those of `find_events`."""
+        from reelsift.review.report import write_report
+
+        return write_report(self, output, **options)
+
+    def export(
+        self, output: str | Path, event_ids: str | Sequence[str] = (), **options: Any
+    ) -> "Exported":
+        """Copy events out of the original video. See `reelsift.review.export.export`."""
+        from reelsift.review.export import export
+
+        return export(self, output, event_ids, **options)
+
+    def similar(self, event_id: str, limit: int = 10, *, elsewhere: bool = False) -> pa.Table:
+        """The events most like this one, nearest first."""
+        from reelsift.review.similar import similar
+
+        return similar(self, event_id, limit, elsewhere=elsewhere)
+
+    def import_verdicts(self, path: str | Path) -> "Imported":
+        """Merge the CSV that a report downloads into the `verdicts` table."""
+        from reelsift.review.verdicts import import_verdicts
+
+        return import_verdicts(self, path)
 
     def rename_camera(self, old: str, new: str) -> None:
         """Correct a camera's name in every table. Nothing is scanned again."""

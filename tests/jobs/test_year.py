@@ -1,0 +1,116 @@
+"""What lets a folder grow for a year: pages, a part for each camera and day, minutes and expiry."""
+
+import shutil
+from datetime import timedelta
+
+import pytest
+
+import reelsift
+from driving import CONTRACT_TABLES, assert_same_tables, run
+from reelsift import demo
+from reelsift.store import pages, provenance
+from reelsift.store.layout import Layout
+
+
+def history(site):
+    """Three nights of two cameras."""
+    for day in ("01", "04", "07"):
+        for channel in (1, 2):
+            site.deliver(channel, f"{day}_220000", seconds=0.4)
+        results = site.run(pin=True)
+    return results
+
+
+def test_a_night_loads_and_rewrites_only_the_pages_that_it_touches(site, small_pages, monkeypatch):
+    history(site)
+    before = {path: path.stat().st_mtime_ns for path in site.out.glob("*/*")}
+    loaded, read_page = [], Layout.read_page
+    monkeypatch.setattr(Layout, "read_page", lambda *a: loaded.append(a[2]) or read_page(*a))
+    site.deliver(1, "10_220000", seconds=0.4)
+    results = site.run(pin=True)
+    assert loaded == [2]
+    rewritten = {path.parent.name for path in before if path.stat().st_mtime_ns != before[path]}
+    assert rewritten == {"runs", "cameras", "regions", "coverage"}
+    assert results.coverage["state"].to_pylist().count("missing") == 5
+
+    (site.nvr / "ch01/20260301_220000.mp4").unlink()
+    assert site.run(pin=True).files["state"].to_pylist().count("gone") == 1
+    assert loaded == [2, 0]
+    assert len(results.verify().problems) == 1
+    assert not results.verify(skip_gone=True).problems
+    (site.out / "catalog/page-000001.json.zst").write_bytes(b"")
+    with pytest.raises(reelsift.ReelsiftError, match=r"page-000001\S* has changed"):
+        results.verify()
+
+
+def test_pages_change_no_table(site, monkeypatch):
+    """Through copies, moves, new content, and corrected names and clocks, on shelved pages."""
+
+    def both(**keys):
+        for output, size in (("whole", 100), ("results", 2)):
+            monkeypatch.setattr(pages, "PAGE_FILES", size)
+            site.run(output=output, detectors="fleeing", **keys)
+
+    for day in ("01", "04", "07"):
+        for channel in (1, 2):
+            site.deliver(channel, f"{day}_220000", seconds=0.4)
+        both()
+    shutil.copy(site.nvr / "ch01/20260301_220000.mp4", site.nvr / "ch01/copy.mp4")
+    (site.nvr / "ch02/20260301_220000.mp4").rename(site.nvr / "ch02/moved.mp4")
+    both()
+    site.deliver(1, "04_220000", seconds=0.8)
+    site.deliver(2, "10_220000", seconds=0.4)
+    both(cameras=[{"name": "ch02", "clock_offset": 3600}])
+    paged, whole = (reelsift.open(site.out.with_name(name)) for name in ("results", "whole"))
+    for results in (paged, whole):
+        results.rename_camera("ch01", "gate")
+    assert len(paged.files_of("recordings")) > 3 > len(whole.files_of("recordings"))
+    assert_same_tables(paged, whole, [*CONTRACT_TABLES, "minutes", "coverage"])
+    assert paged.runs["recordings"].to_pylist() == [2, 2, 2, 0, 2, 0]
+    assert not paged.verify().problems
+
+
+def test_a_day_becomes_one_file_once_it_is_over(site):
+    for stamp, parts in (("01_100000", 1), ("01_110000", 2), ("02_100000", 2)):
+        site.deliver(1, stamp, seconds=0.4)
+        results = site.run(pin=True)
+        assert len(list(site.out.glob("frames/part-*"))) == parts
+    hour = results.within(camera="ch01", from_time="2026-03-01 10:30", to_time="2026-03-01 11:30")
+    assert (len(hour.files_of("frames")), len(hour.frames), len(results.frames)) == (1, 10, 30)
+    words = ["--camera", "ch01", "--from", "2026-03-01 10:30", "--format", "csv"]
+    assert run("query", site.out, "SELECT count(*) AS n FROM frames", *words).stdout == "n\n20\n"
+    assert not results.verify().problems
+
+
+def test_minutes_summarise_the_frames(scanned):
+    figures = "SELECT {} ORDER BY recording_id"
+    stored = scanned.query(figures.format("frames, max_score, mean_score, activity FROM minutes"))
+    counted = "count(*), max(score), avg(score), avg(activity) FROM frames GROUP BY recording_id"
+    for one, other in zip(
+        stored.to_pylist(), scanned.query(figures.format(counted)).to_pylist(), strict=True
+    ):
+        assert list(one.values()) == pytest.approx(list(other.values()), rel=1e-5)
+
+
+def test_expiry_deletes_only_old_maps_and_frames_and_verify_knows(site, baseline, monkeypatch):
+    site.deliver(1, "01_220000", seconds=2, extra=[demo.runner(0)])
+    site.deliver(1, "02_220000", seconds=0.4)
+    keys = {"keep_maps_days": 10, "keep_frames_days": 20, "silent_hours": 0}
+    keys |= {"baseline": baseline, "detectors": "anomaly"}
+    results, began = site.run(**keys), provenance.now()
+    events, minutes, counts = results.find_events(), results.minutes, []
+    assert len(events)
+    assert len(results.maps)
+    for days in (11, 21):
+        monkeypatch.setattr(provenance, "now", lambda days=days: began + timedelta(days))
+        site.run(**keys)
+        counts.append((len(results.maps), len(results.frames)))
+    assert counts == [(0, 60), (0, 0)]
+    assert (results.find_events(), results.minutes) == (events, minutes)
+    assert results.find_events(threshold=1) == events
+    assert "have expired" in run("events", site.out, "--sensitivity", "high").stderr
+    results.rename_camera(events["camera"][0].as_py(), "gate")
+    site.deliver(1, "03_220000", seconds=0.4)
+    verdict = site.run(**keys, sensitivity="low").verify()
+    assert (verdict.problems, len(results.frames)) == ((), 10)
+    assert verdict.notes == ("Recordings whose maps or frames have expired: 2",)
