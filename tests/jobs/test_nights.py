@@ -107,6 +107,7 @@ def test_an_unmounted_source_and_a_silent_camera_are_not_a_quiet_night(site, mon
     assert done.returncode == 3
     assert "nvr holds no files" in done.stdout
     assert "Not scanned: nothing" not in done.stdout
+    assert "'incomplete'" in run("events", site.out).stderr
     assert reelsift.open(site.out).files["state"].to_pylist() == ["video"] * 2
 
     (tmp_path / "unmounted").rename(site.nvr)

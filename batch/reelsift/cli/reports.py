@@ -108,6 +108,9 @@ def warn_of_unscanned(results: "Results", is_timed: bool) -> None:
     short += number("files", pc.field("state").isin(["unreadable", "growing", "deferred"]))
     if short:
         print(f"Not wholly scanned: {counted(short, 'file')}.", file=sys.stderr)
+    for run in results.status(1)["runs"]:
+        if run["job"] and run["outcome"] != "ok":
+            print(f"The latest job's outcome is '{run['outcome']}': see status.", file=sys.stderr)
     unknown = is_timed and number("recordings", pc.field("start_time").is_null())
     if unknown and unknown < number("recordings", pc.scalar(True)):
         print(f"No wall-clock time is known for {counted(unknown, 'recording')}.", file=sys.stderr)

@@ -21,6 +21,8 @@ class Outlook:
 
 def outlook(job: JobFile) -> Outlook:
     layout, catalog = Layout(job.keys.output), Catalog("results")
+    if layout.is_busy():
+        raise layout.refusal()
     if layout.catalog.exists():
         layout.check("a results folder")
         if (catalog := layout.read_head()).kind != "results":

@@ -44,6 +44,8 @@ def verify(
     if rescore < 0:
         raise UsageError("--rescore is a number of recordings, and cannot be negative")
     layout = Layout(results.path)
+    if layout.is_busy():  # its commits would look like changes
+        raise layout.refusal()
     catalog = layout.read_head()
     expected: dict[str, Expected] = {}
     gone = expired = 0

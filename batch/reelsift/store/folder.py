@@ -150,7 +150,7 @@ def writing(root: Path, kind: Literal["results", "baseline"]) -> Iterator[Folder
     try:
         lock = FileLock(layout.lock).acquire(_PATIENCE_S)
     except Timeout:
-        raise ReelsiftError(f"another reelsift run is writing to {root}: wait for it") from None
+        raise layout.refusal() from None
     with lock:
         yield _open(layout, kind)
 

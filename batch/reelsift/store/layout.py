@@ -46,6 +46,9 @@ class Layout:
             return isinstance(error, BlockingIOError)
         return False
 
+    def refusal(self) -> ReelsiftError:
+        return ReelsiftError(f"another reelsift run is writing to {self.root}: wait for it")
+
     @property
     def work(self) -> Path:
         """Everything unfinished, which the next run picks up."""

@@ -78,9 +78,11 @@ class Pages:
 
     def recall_absent(self, sources: Sequence[Path], listed: Collection[str]) -> None:
         """The pages with files that were in these folders and are there no longer."""
-        for source in sources:
-            inside = pc.starts_with(pc.field("path"), os.fsencode(f"{source}/"))
-            self.recall_where(~pc.field("gone") & inside & ~finder.among(listed))
+        if self.shelved():
+            rows = self._shelved_rows(~pc.field("gone") & ~finder.among(listed))
+            folders = tuple(os.fsencode(f"{source}/") for source in sources)
+            absent = zip(rows["path"].to_pylist(), rows["page"].to_pylist(), strict=True)
+            self.recall(page for path, page in absent if path.startswith(folders))
 
     def recall_content(self, recording_id: str) -> None:
         if self.shelved():
