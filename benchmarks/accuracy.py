@@ -19,11 +19,12 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 import reelsift
+import takes
 from processes import bytes_in, print_figures
 from reelsift import demo
 from reelsift.detectors import baseline
 from reelsift.detectors.anomaly import bank
-from reelsift.detectors.anomaly.channels import CHANNELS
+from reelsift.detectors.anomaly.channels import APPEARANCE, MOTION, looks, speeds
 from reelsift.features import clips
 from reelsift.features.device import CPU
 from reelsift.results.tables import Results
@@ -32,6 +33,7 @@ from reelsift.video.reader import read
 from reelsift.video.shards import plan
 from reelsift_kernels import lsh
 
+_UMN_NORMAL_FRAMES = 270
 SHOWN = ("frame_auc", "eer", "detection_rate", "false_alarm_rate", "events_found")
 SHOWN += ("events_labelled", "false_events", "pixel_auroc", "ucsd_auc")
 
@@ -61,11 +63,12 @@ def lsh_against_exact(video: Path, results: Results) -> dict[str, Any]:
     arrays = baseline.load(next((results.path / "baselines").iterdir())).arrays
     frames = read(video, plan(build_index(video), 1e9, 0, 0)[0])
     clip, figures = next(clips.cut(frames, (240, 360), 0, 0, CPU, None)), {}
-    for channel in CHANNELS:
-        prefix = f"{channel.name}."
+    seen = looks(clip, np.arange(len(clip.colour_frames)))
+    for channel, cells in ((MOTION, speeds(clip, clip.core_frames)), (APPEARANCE, seen)):
+        prefix = f"view0.moving.{channel.name}."
         learnt = {name.removeprefix(prefix): a for name, a in arrays.items() if prefix in name}
         filters = bank.filters_of(learnt, np)
-        cells, floor = channel.observe(clip)[0], float(learnt["floor"])
+        floor = float(learnt["floor"])
         points = channel.embed(cells.at[:, 1:], cells.features, learnt)
         exact = np.maximum(cdist(points, filters.centres).min(axis=1) - floor, 0)
         figures[channel.name] = {
@@ -92,6 +95,28 @@ def cameras(data: Path, scratch: Path) -> dict[str, Any]:
         "mixed": sorted({f"{row['camera']}: {scenes[row['path']]}" for row in rows}),
         "look_alike": alike["camera"].to_pylist(),
     }
+
+
+def fitted_on_less(data: Path, scratch: Path) -> Iterator[tuple[str, Any]]:
+    train = sorted(data.glob("ped2/train/*"))
+    reelsift.fit(train[:12], scratch / "twelve")
+    held_out = reelsift.scan(train[12:], scratch / "four", baseline=scratch / "twelve")
+    highest = held_out.frames["score"].to_numpy().max()
+    yield (
+        "Ped2's last 4 training clips",
+        {"events": len(held_out.events), "highest": float(highest)},
+    )
+
+    labels = (data / "umn/labels.csv").read_text().splitlines()
+    for scene in ("lawn", "indoor"):
+        files, folder = sorted(data.glob(f"umn/test/*{scene}*")), scratch / scene
+        for file in files:
+            takes.write(folder / "normal" / file.name, takes.read(file, _UMN_NORMAL_FRAMES))
+        left_out = [f"{file.name},0,{_UMN_NORMAL_FRAMES - 1},ignore" for file in files]
+        (folder / "labels.csv").write_text("\n".join([*labels, *left_out]))
+        reelsift.fit(folder / "normal", folder / "baseline")
+        results = reelsift.scan(files, folder / "results", baseline=folder / "baseline")
+        yield f"UMN {scene}, fitted on the first 9 s", evaluated(results, folder)
 
 
 def measure(data: Path, scratch: Path) -> Iterator[tuple[str, Any]]:
@@ -123,6 +148,7 @@ def measure(data: Path, scratch: Path) -> Iterator[tuple[str, Any]]:
         results = reelsift.scan(files, scratch / name)
         share = bytes_in(results.path, but="baselines") / sum(f.stat().st_size for f in files)
         yield f"{name}, unlabelled", evaluated(results, labels) | {"share_of_source_bytes": share}
+    yield from fitted_on_less(data, scratch)
     yield "Cameras", cameras(data, scratch)
 
 

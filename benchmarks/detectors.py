@@ -16,7 +16,9 @@ from sklearn.metrics import roc_auc_score
 
 import reelsift
 from processes import reelsift_timed
-from reelsift.detectors import anomaly, baseline
+from reelsift.detectors import baseline
+from reelsift.detectors.anomaly import bank, moving
+from reelsift.detectors.anomaly.normal import Normal
 from reelsift.evaluation.labels import read_labels, within
 from reelsift.features import clips
 from reelsift.features.device import CPU
@@ -30,7 +32,7 @@ PAGE = Path(__file__).parent.parent / "docs/detectors.md"
 REPEATS = 8  # of the motorway clip, which makes three minutes
 ABOUT = {
     "anomaly": ("Ped2 99.1 (AI-VAD)", "You do not know what to look for"),
-    "lshf": ("Ped2 91.0", "Only speed matters, or the scene drifts and needs `fit --update`"),
+    "lshf": ("Ped2 91.0", "Only the speed of what moves matters"),
     "knn-dewma": ("Ped2 94", "Looks matter more than speed, and perspective is flat"),
     "fleeing": (
         "accuracy 0.98, on its authors' videos",
@@ -49,16 +51,15 @@ def aucs(results: Results, folder: Path) -> dict[str, str]:
 def channel_aucs(ped2: Path, fitted: Results) -> dict[str, str]:
     """Each channel of the default detector alone."""
     (key,) = fitted.scans.filter(pc.field("detector") == "anomaly")["baseline_id"].unique()
-    learnt = baseline.load(fitted.path / f"baselines/{key}.safetensors").arrays
+    learnt = Normal.of(baseline.load(fitted.path / f"baselines/{key}.safetensors").arrays).moving[0]
     labels, truth, scores = read_labels(ped2 / "labels.csv"), [], {}
     for path in sorted(ped2.glob("test/*")):
         frames = read(path, plan(build_index(path), 1e9, 0, 0)[0])
         (clip,) = clips.cut(frames, (240, 360), 0, 0, CPU, None)
         truth.append(within(clip.core_frames, (one for one in labels if one.file == path.name)))
-        for name in anomaly.DETECTOR.reasons:
-            alone = {key: array for key, array in learnt.items() if key.startswith(name)}
-            scored = anomaly.finish(anomaly.measure(clip, alone).columns, clip.time_s, alone)
-            scores.setdefault(name, []).append(scored.score)
+        peaks = moving.measure(clip, learnt).columns["peak"].T
+        for name, peak in zip(("motion", "appearance"), peaks, strict=False):
+            scores.setdefault(name, []).append(bank.smoothed(peak, clip.time_s))
     return {
         name: f"{100 * roc_auc_score(np.concatenate(truth), np.concatenate(parts)):.1f}"
         for name, parts in scores.items()

@@ -46,7 +46,7 @@ def stages(video: Path, learnt: Path, device_name: str, weights: Path | None) ->
         cutting = clips.cut(read(video, shard), SHAPE, 0, 0, device, weights)
         clip = lap("decode_and_scale", lambda: next(cutting))
         lap("upload", lambda: (clip.grey, clip.colour))
-        lap("flow_and_histograms", lambda: motion(clip))
+        lap("block_matching", lambda: motion(clip))
         lap("mobilenet", lambda: appearance.describe(clip, np.arange(len(clip.colour_frames))))
         lap("mobilenet_search_and_maps", lambda: anomaly.measure(clip, arrays))
         return len(clip.time_s)

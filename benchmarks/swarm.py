@@ -14,7 +14,7 @@ import numpy as np
 
 from reelsift.archive.cameras import working_shape
 from reelsift.detectors.anomaly import bank
-from reelsift.detectors.anomaly.channels import MOTION
+from reelsift.detectors.anomaly.channels import MOTION, sampled_speeds, speeds
 from reelsift.detectors.contract import Lesson
 from reelsift.detectors.lshf import filters
 from reelsift.evaluation.labels import read_labels, within
@@ -44,7 +44,7 @@ def whole_clips(folder: Path) -> Iterator[tuple[str, clips.Clip]]:
 def lesson_from(folder: Path) -> Lesson:
     samples, footage_s = [], 0.0
     for _, clip in whole_clips(folder):
-        samples.append(bank.sample(MOTION, clip))
+        samples.append(sampled_speeds(clip))
         footage_s += clip.time_s[-1]
     return Lesson(samples, clip.host_grey.shape[1:], footage_s, folder.name == "train", CPU)
 
@@ -65,7 +65,7 @@ def fit(detector: str, lesson: Lesson, hashes: str, seed: int) -> dict:
 
 def scan(detector: str, clip: clips.Clip, learnt: dict) -> tuple[np.ndarray, np.ndarray]:
     """Frame scores, and for each moving cell whether its own bucket dismisses it as ordinary."""
-    cells, known = MOTION.observe(clip)[0], bank.filters_of(learnt, np)
+    cells, known = speeds(clip, clip.core_frames), bank.filters_of(learnt, np)
     points = MOTION.embed(cells.at[:, 1:], cells.features, learnt)
     if detector == "lshf":
         maps = filters.measure(clip, learnt)
@@ -73,7 +73,8 @@ def scan(detector: str, clip: clips.Clip, learnt: dict) -> tuple[np.ndarray, np.
         is_own = known.codes[which] == lsh.hash_codes(points, known.planes)
         dismissed = is_own & (response <= learnt["ordinary"])
     else:
-        maps, dismissed = bank.measure(MOTION, clip, learnt), np.ones(len(points), bool)
+        maps = bank.measure(MOTION, cells, learnt, clip.watched.shape)[0]
+        dismissed = np.ones(len(points), bool)
         dismissed[lsh.undismissed(points, known, float(learnt["floor"]))] = False
     return bank.frame_scores(maps.max(axis=(1, 2)), clip.time_s, learnt), dismissed
 

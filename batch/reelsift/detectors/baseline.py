@@ -12,6 +12,7 @@ from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
 from reelsift.detectors.contract import Arrays
+from reelsift.detectors.upgrade import upgraded
 from reelsift.errors import ReelsiftError
 
 
@@ -39,7 +40,8 @@ def load(path: Path) -> Baseline:
         if _id(content := path.read_bytes()) == path.stem:
             with safe_open(path, "numpy") as file:
                 arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
-                return Baseline(arrays, json.loads(file.metadata()["about"]), content)
+                about = json.loads(file.metadata()["about"])
+                return Baseline(upgraded(about["detector"], arrays), about, content)
     except (OSError, SafetensorError) as error:
         raise ReelsiftError(f"cannot read the baseline {path}: {error}") from None
     raise ReelsiftError(f"the baseline {path} has changed since it was learnt: restore or refit it")

@@ -1,7 +1,7 @@
 """The online update: filters follow what is ordinary, fade, and are joined by what recurs.
 
 Filters and candidates are both tables of buckets, summed on the host so that the result is the
-same from run to run. The hash functions and the scale of scores stay as they were fitted.
+same from run to run. The hash functions stay as they were fitted.
 """
 
 from collections.abc import Callable
@@ -36,30 +36,38 @@ class Rules:
     recall: float = 1.0  # the share of its sightings that a candidate keeps for the next update
 
 
-def update(old: Arrays, lesson: Lesson, rules: Rules) -> Arrays:
-    if not any(len(part["at"]) for part in lesson.samples):
-        return old
+def drawn(old: Arrays, lesson: Lesson, embed: Embed) -> tuple[np.ndarray, Array]:
+    """Cells of a lesson in which something moves: seconds into its footage, and their points."""
     xp, sample = lesson.device.xp, end_to_end(lesson.samples)
-    rng = np.random.default_rng(0)
-    drawn = rng.choice(len(sample.at), min(len(sample.at), _CELLS), replace=False)
-    at, features = sample.at[drawn], xp.asarray(sample.features[drawn], xp.float32)
-    points = rules.embed(xp.asarray(at[:, 1:]), features, old)
+    chosen = np.random.default_rng(0).permutation(len(sample.at))[:_CELLS]
+    at, features = sample.at[chosen], xp.asarray(sample.features[chosen], xp.float32)
+    # Sampled frames lie at even steps along the footage, which is the only clock they share.
+    time_s = at[:, 0] / len(sample.time_s) * lesson.footage_s
+    return time_s, embed(xp.asarray(at[:, 1:]), features, old)
+
+
+def is_still(lesson: Lesson) -> bool:
+    return not any(len(part["at"]) for part in lesson.samples)
+
+
+def update(old: Arrays, lesson: Lesson, rules: Rules) -> Arrays:
+    if is_still(lesson):
+        return old
+    xp, (time_s, points) = lesson.device.xp, drawn(old, lesson, rules.embed)
     strange, which = map(to_host, rules.match(points))
     cells = {
         "codes": to_host(lsh.hash_codes(points, xp.asarray(old["planes"]))),
         "centres": to_host(points),
-        "radii": np.zeros(len(drawn), np.float32),
-        "weights": np.ones(len(drawn), np.float32),
+        "radii": np.zeros(len(points), np.float32),
+        "weights": np.ones(len(points), np.float32),
     }
-    decay = 0.5 ** (len(drawn) / _HALF_LIFE_CELLS)
+    decay = 0.5 ** (len(points) / _HALF_LIFE_CELLS)
 
     table: Arrays = {name: old[name] for name in _COLUMNS}
     group = np.r_[np.arange(len(old["codes"])), which[~strange]]
     table = _pooled(_joined(_faded(table, decay), _rows(cells, ~strange)), group)
 
-    # Sampled frames lie at even steps along the footage, which is the only clock they share.
-    time_s = at[strange, 0] / len(sample.time_s) * lesson.footage_s
-    spell = time_s // max(_SHORTEST_SPELL_S, lesson.footage_s / _MOST_SPELLS)
+    spell = time_s[strange] // max(_SHORTEST_SPELL_S, lesson.footage_s / _MOST_SPELLS)
     candidates = _sighted(old, decay, _rows(cells, strange), spell, rules)
     recurs = candidates["sightings"] >= _SIGHTINGS
     table = _thinned(_joined(table, _rows(candidates, recurs)), rules.most_filters)

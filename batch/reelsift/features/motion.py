@@ -11,7 +11,7 @@ from reelsift_kernels import matching
 from reelsift_kernels import motion as kernels
 from reelsift_kernels.arrays import Array, array_module, to_host
 
-_POOL_S, _POOL_STEPS = 0.2, 2  # either side of a step: longer steadies gait, and blurs an event
+_POOL_S, _POOL_STEPS = 0.3, 3  # either side of a step: longer steadies gait, and blurs an event
 _SUPPORT = 0.25  # of a cell, moving likewise in the steps on both sides, to be fully believed
 _TWO_STEPS_S = 0.85  # steps that last longer together say nothing about each other
 MOVING_SHARE = 0.1  # of a cell's neighbourhood, for its speeds and looks to be worth describing

@@ -30,7 +30,7 @@ _SHARPNESS = (0.05, 0.3)  # or it is an insect at the lens, or a pool of light
 _LIKENESS = (0.2, 0.4)
 _OVER_REST = (0.0, 0.2)  # or it is light running along an edge
 _CRISP = (0.05, 0.1)  # the change of detail around it, over the change of grey
-_WHOLLY_CRISP = (0.6, 1.2)  # there is no light to allow for
+_WHOLLY_CRISP = (1.2, 2.4)  # there is no light to allow for
 
 _GLARE = 0.15  # a strong change less crisp than this is light, and spoils the look of cells near it
 

@@ -54,13 +54,21 @@ def update(channel: Channel, old: Arrays, lesson: Lesson) -> Arrays:
     """Follow the scene, or learn it if there has been nothing to learn from until now."""
     if not old or "is_prior" in old:
         return fit(channel, lesson)
+    if online.is_still(lesson):
+        return old
     floor, known = float(old["floor"]), filters_of(old, lesson.device.xp)
 
     def match(points: Array) -> tuple[Array, Array]:
         distances, which = nearest(points, known.centres)
         return distances > floor, which
 
-    return online.update(old, lesson, online.Rules(channel.embed, match, floor, FILTERS, _RECALL))
+    rules = online.Rules(channel.embed, match, floor, FILTERS, _RECALL)
+    new, points = online.update(old, lesson, rules), online.drawn(old, lesson, channel.embed)[1]
+    # Behaviour that has grown more varied lies farther from its filters, and the floor must follow.
+    distances = to_host(nearest(points, filters_of(new, lesson.device.xp).centres)[0])
+    fitted = float(old.get("fitted_floor", floor))
+    floor = max(float(np.quantile(distances, _FLOOR_QUANTILE)), fitted)
+    return {**new, **stored(floor=floor, fitted_floor=fitted)}
 
 
 def measure(

@@ -55,13 +55,15 @@ def _perspective(places: np.ndarray, histograms: np.ndarray, grid: Grid) -> Arra
     position -= weight @ position
     weighted = position.T * weight
     slope = np.linalg.solve(weighted @ position + _PLANE_RIDGE * np.eye(2), weighted @ speed)
-    # Being off the beaten path is another channel's business: such a cell is judged as if on it.
-    is_rare = (mass < _BEATEN * (weight @ mass)).reshape(grid)
-    nearest = ndimage.distance_transform_edt(is_rare, return_indices=True)[1]
-    perspective = (position @ slope).reshape(grid)
-    return stored(
-        perspective=perspective, position=nearest.transpose(1, 2, 0) * _PLACE_EMPHASIS / grid[0]
-    )
+    is_beaten = (mass >= _BEATEN * (weight @ mass)).reshape(grid)
+    return stored(perspective=(position @ slope).reshape(grid), position=positions(is_beaten))
+
+
+def positions(is_beaten: np.ndarray) -> np.ndarray:
+    """(rows, columns, 2). Being off the beaten path is another channel's business, so a cell there
+    is judged as if it were on the nearest part."""
+    nearest = ndimage.distance_transform_edt(~is_beaten, return_indices=True)[1]
+    return nearest.transpose(1, 2, 0) * _PLACE_EMPHASIS / len(is_beaten)
 
 
 def _embed_speeds(places: Array, histograms: Array, learnt: Arrays) -> Array:

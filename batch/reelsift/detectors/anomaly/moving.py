@@ -26,7 +26,7 @@ LEAD_IN_S, LEAD_OUT_S = appearance.LEAD_IN_S, appearance.LEAD_OUT_S
 _SECOND_OPINION = 8
 # An event lingers while its movers recede or thin out. It fades with this time constant, far faster
 # once so many cells move ordinarily, and soon if nothing moves at all.
-_LINGER_S, _ORDINARY_CELLS, _EMPTY_S = 5.0, 30, 0.3
+_LINGER_S, _ORDINARY_CELLS, _EMPTY_S = 5.0, 20, 0.3
 _STIR = 0.03  # the share moving around a cell, for anything to be moving
 
 
