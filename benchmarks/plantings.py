@@ -38,6 +38,14 @@ def ordinary(data: Path, scene: str, seconds: float, step: int = 2) -> Take:
     return Take(take.pictures[last - np.abs(numbers % (2 * last) - last)], numbers, take.rate)
 
 
+def emptied(take: Take, seconds: float, rng: Generator) -> Take:
+    """The scene with nobody in it, and a little sensor noise."""
+    empty = np.median(take.pictures[:: len(take.numbers) // 15], axis=0).astype(np.float32)
+    take = take[take.time_s < take.time_s[0] + seconds]
+    pictures = np.array(list(_noisy([empty] * len(take.numbers), rng))).clip(0, 255)
+    return replace(take, pictures=pictures.astype(np.uint8))
+
+
 def covered(pictures: np.ndarray, rng: Generator) -> Iterable[np.ndarray]:
     """A cloth or a card, dark or dull, over two thirds of the lens or more."""
     height, width = pictures.shape[1:3]

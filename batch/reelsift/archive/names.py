@@ -10,6 +10,7 @@ _IN_FOLDER = re.compile(_CHANNEL, re.I)
 # Recorders file footage by year, month, day and hour, which says nothing of the camera.
 _DATED = re.compile(r"(?:19|20)\d\d(?:[-_. ]?\d\d){0,5}")
 _WITHIN_DATE = re.compile(r"\d\d")
+_YEAR, _NUMBER = re.compile(r"(?<!\d)(?:19|20)\d\d"), re.compile(r"\d+")
 
 
 class Channel(NamedTuple):
@@ -43,6 +44,18 @@ def family(path: str) -> str:
     """A key that files share if, going by names alone, they could be one camera."""
     named = channel(path)
     return undated_folder(path) + (f"#{named.number}" if named else "")
+
+
+def pattern(path: str) -> str:
+    """The family and the file's name, less the digits of its time. Those before a year stay."""
+    name = readable(path).rpartition("/")[2]
+    at = year.start() if (year := _YEAR.search(name)) else 0
+    return f"{family(path)}/{name[:at]}{_NUMBER.sub('#', name[at:])}"
+
+
+def in_order(path: str) -> str:
+    """A key by which 9 comes before 10."""
+    return _NUMBER.sub(lambda number: number[0].zfill(20), path)
 
 
 def suggested_name(path: str) -> str:

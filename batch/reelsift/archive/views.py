@@ -1,12 +1,19 @@
 """A view: the fixed structure of a camera's picture, whatever the lighting."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 
 import numpy as np
+
+from reelsift.archive import edges
 
 SHAPE = (48, 64)  # coarse enough to forgive a camera that sways
 _LEAST_CONTRAST = 0.5  # grey levels; a picture with less is dark or covered
 _STEPS = 60  # of an int8, for each unit of local contrast
+
+# Correlations. Clips of one view give 0.55 or more even from one frame; other views 0.2 or less.
+SAME = 0.42
+_SHIFTED = 0.48  # the best of all shifts gives other views up to 0.4
 
 
 def view_of(pictures: Sequence[np.ndarray]) -> tuple[bytes, bool]:
@@ -14,15 +21,35 @@ def view_of(pictures: Sequence[np.ndarray]) -> tuple[bytes, bool]:
     from scipy.ndimage import gaussian_filter as blur
 
     still = np.median(np.array(pictures or [np.zeros(SHAPE)], np.float32), axis=0)
-    edges = blur(still, 0.7) - blur(still, 2)
-    even = edges / np.sqrt(blur(edges**2, 6) + 1)
+    detail = blur(still, 0.7) - blur(still, 2)
+    even = detail / np.sqrt(blur(detail**2, 6) + 1)
     # A burnt-in clock stays sharp on a covered lens, so most of the picture must have contrast.
-    is_blank = np.quantile(np.abs(edges), 0.8) < _LEAST_CONTRAST
+    is_blank = np.quantile(np.abs(detail), 0.8) < _LEAST_CONTRAST
     return (even.clip(-2, 2) * _STEPS).round().astype(np.int8).tobytes(), bool(is_blank)
 
 
-def unit(view: bytes) -> np.ndarray:
-    """A vector whose dot product with another is the views' correlation."""
-    vector = np.frombuffer(view, np.int8).astype(np.float32)
-    vector -= vector.mean()
-    return vector / max(float(np.linalg.norm(vector)), 1e-6)
+def likeness(one: bytes, other: bytes) -> float:
+    """The correlation of their contrast or, as infrared reverses some of it, of their edges."""
+    if not (one and other):
+        return 0.0
+    return max(float(np.vdot(a, b).real) for a, b in zip(_unit(one), _unit(other), strict=True))
+
+
+def is_shifted(one: bytes, other: bytes) -> bool:
+    """Whether one is the other as a camera sees it after a pan or a tilt."""
+    if not (one and other):
+        return False
+    elsewhere = edges.shifted_agreement(_unit(one)[0], _unit(other)[0])
+    return elsewhere > max(_SHIFTED, likeness(one, other) + 0.15)
+
+
+def is_same(one: bytes, other: bytes) -> bool:
+    """Long straight edges stay alike under a small turn, so being alike is not enough."""
+    alike = likeness(one, other)
+    return alike > 0.85 or (alike >= SAME and not is_shifted(one, other))
+
+
+@lru_cache(maxsize=2048)
+def _unit(view: bytes) -> tuple[np.ndarray, np.ndarray]:
+    picture = np.frombuffer(view, np.int8).astype(np.float32).reshape(SHAPE)
+    return edges.unit(picture - picture.mean()), edges.orientations(picture)

@@ -26,11 +26,11 @@ REASONS = (*moving.REASONS, *tampering.REASONS, "left", "removed", "hour")
 _TAMPERING_SCORE, _OBJECT_SCORE, _HOUR_SCORE = 5.0, 3.0, 3.0
 _EDGE_S = 1.5  # around tampering or an object's arrival, movement is part of the same thing
 _CAPPED = 0.5
-_OWN = ("view", "hour", "glance", "snapshot")  # columns; the others are `moving`'s
+_OWN = ("view", "hour", "glance", "snapshot", "earlier")  # columns; the others are `moving`'s
 
 
 def measure(clip: Clip, learnt: Arrays) -> Measured:
-    known, core = Normal.of(learnt), clip.core_frames
+    known, core, join = Normal.of(learnt), clip.core_frames, clip.context.join
     serving = np.searchsorted(clip.colour_frames, core, side="right") - 1
     frames = clip.colour_frames[serving[0] : serving[-1] + 1]
     seen = glances.glance(clip, frames)
@@ -45,14 +45,15 @@ def measure(clip: Clip, learnt: Arrays) -> Measured:
     if known.hours and clip.context.clock_s is not None:
         is_still = hours.is_still(clip.context.clock_s + clip.time_s[core], known.hours)
         hour[is_still] = activity(clip)[is_still]
-    rows = dict(
-        tampering.evidence(seen, verdicts, known.views, clip.time_s[frames], clip.context.join)
-    )
+    rows = dict(tampering.evidence(seen, verdicts, known.views, clip.time_s[frames], join))
     rows["movement"] = np.full((len(frames), 4), np.nan, np.float32)
     for at in np.unique(serving[hour > hours.ACTIVE]) - serving[0]:
         rows["movement"][at] = hours.box_of_movement(seen.moved[at] & clip.watched)
     is_own = frames >= clip.core.start
     is_snapshot = is_own & np.isin(frames, clip.spaced(objects.STEP_S))
+    snapshots = objects.snapshots(seen.small, clip.watched)
+    is_start = clip.time_s[frames[0]] == 0 and frames[0] == clip.core.start
+    earlier = objects.restored(snapshots[0], join.earlier if join and is_start else None)
     columns = {
         **{name: np.concatenate([part[name] for part in parts]) for name in parts[0]},
         "view": view,
@@ -60,7 +61,9 @@ def measure(clip: Clip, learnt: Arrays) -> Measured:
         "glance": np.isin(core, frames),
         **{f"glance/{name}": column[is_own] for name, column in rows.items()},
         "snapshot": np.isin(core, frames[is_snapshot]),
-        "snapshot/picture": objects.snapshots(seen.small[is_snapshot], clip.watched),
+        "snapshot/picture": snapshots[is_snapshot],
+        "earlier": np.arange(len(core)) < len(earlier),
+        "earlier/picture": earlier,
     }
     return Measured(columns, maps, descriptors.describe(clip, maps))
 
@@ -128,6 +131,10 @@ def _changes(
 ) -> list[objects.Change]:
     """Objects left or removed, between one tampering and the next."""
     snapshot_s, pictures = time_s[columns["snapshot"]], columns["snapshot/picture"]
+    if columns["earlier"][0]:
+        earlier = columns["earlier/picture"][:1].repeat(objects.BLOCK, axis=0)
+        pictures = np.concatenate([earlier, pictures])
+        snapshot_s = np.r_[np.arange(-len(earlier), 0) * objects.STEP_S, snapshot_s]
     parking = np.zeros(pictures.shape[1:], bool)
     for number in np.unique(columns["view"]) if known.views else ():
         parking |= known.places[number]["parking"]

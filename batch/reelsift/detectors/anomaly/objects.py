@@ -7,11 +7,12 @@ import numpy as np
 from scipy import ndimage
 
 from reelsift.detectors.anomaly.glances import box_of
+from reelsift.store.joins import Patch
 
 STEP_S = 1.0
 STAYS_S = 10.0
 
-_BLOCK = 5  # pictures, whose median removes passers-by
+BLOCK = 5  # pictures, whose median removes passers-by
 _LOGS = np.log(np.arange(256, dtype=np.float32) + 16)  # the offset keeps dark noise small
 _CHANGED = 0.16  # in the logarithm of grey
 _FEWEST_PIXELS, _LARGEST_SHARE = 6, 0.15
@@ -39,6 +40,17 @@ def snapshots(small: np.ndarray, watched: np.ndarray | None = None) -> np.ndarra
     """uint8 pictures, in which 0 means not watched."""
     kept: np.ndarray = small.round().clip(1, 255).astype(np.uint8)
     return kept if watched is None else kept * watched.repeat(2, axis=0).repeat(2, axis=1)
+
+
+def restored(first: np.ndarray, earlier: Patch | None) -> np.ndarray:
+    """None or one picture: a recording's first, as it was before a change in the one before."""
+    if earlier is None or earlier.shape != first.shape:
+        return first[None][:0]
+    picture = first.copy()
+    place = picture[slice(*earlier.rows), slice(*earlier.columns)]
+    pixels = np.frombuffer(earlier.pixels, np.uint8).reshape(place.shape)
+    np.copyto(place, pixels, where=(place > 0) & (pixels > 0))
+    return picture[None]
 
 
 def events(
@@ -78,7 +90,7 @@ def changes(
         return []
     found: list[Change] = []
     for before, after in _pairs(pictures):
-        near = slice(max(before.rows.start - 2 * _BLOCK, 0), after.rows.stop + 2 * _BLOCK)
+        near = slice(max(before.rows.start - 2 * BLOCK, 0), after.rows.stop + 2 * BLOCK)
         for window, seed in _patches(before, after, pictures[0] > 0):
             recent = (c for c in found[-32:] if c.time_s >= time_s[near.start])
             taken = [c.time_s for c in recent if (c.place[window] & seed).any()]
@@ -91,7 +103,7 @@ def changes(
                 start_s, is_left, mask = seen
                 place = np.zeros(pictures.shape[1:], bool)
                 place[window] = mask
-                is_again = any(abs(start_s - earlier_s) < _BLOCK for earlier_s in taken)
+                is_again = any(abs(start_s - earlier_s) < BLOCK for earlier_s in taken)
                 if not is_again and not _is_text(place, before.median):
                     found.append(Change(start_s, start_s + STAYS_S, is_left, place))
     return sorted(found, key=lambda change: change.time_s)
@@ -106,8 +118,8 @@ class _Block:
 
 def _pairs(pictures: np.ndarray) -> Iterator[tuple[_Block, _Block]]:
     """Blocks with one between them, in which a change may fall."""
-    last = max(len(pictures) - _BLOCK, 0)
-    spans = [(0, 1), (0, 3), *((at, at + _BLOCK) for at in (*range(0, last, _BLOCK), last))]
+    last = max(len(pictures) - BLOCK, 0)
+    spans = [(0, 1), (0, 3), *((at, at + BLOCK) for at in (*range(0, last, BLOCK), last))]
     is_watched = pictures[0] > 0
     held: list[_Block] = []
     for rows in (slice(*span) for span in spans):
@@ -195,7 +207,7 @@ def _switch(
     is_old: np.ndarray, is_new: np.ndarray, time_s: np.ndarray, inside: int
 ) -> tuple[np.ndarray, np.ndarray] | None:
     """The pictures before and after one look gave way to another, if it did so for long enough."""
-    if not len(olds := np.flatnonzero(is_old[: inside + _BLOCK // 2])):
+    if not len(olds := np.flatnonzero(is_old[: inside + BLOCK // 2])):
         return None
     if not len(news := np.flatnonzero(is_new[olds[-1] + 1 :]) + olds[-1] + 1):
         return None
