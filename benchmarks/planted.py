@@ -14,6 +14,7 @@ from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -70,7 +71,7 @@ def plant(data: Path, root: Path, seed: int, numbered: tuple[int, str]) -> list[
         found.append(Planted(reason, reason, noon + timedelta(0, at_s), seconds))
 
     folder, start = case()
-    for reason in [None, *(each for reason in TAMPERINGS for each in (reason, None))]:
+    for reason in [None, *(each for how in TAMPERINGS for each in (how, None))]:
         save(folder, tampered(some(4), reason, 0, 4, rng) if reason else some(4), start)
         found += [Planted(f"{reason}, a whole file", reason, start, 4)] if reason else []
         start += timedelta(0, 4)
@@ -135,7 +136,7 @@ def _faults(planted: Planted, event: dict) -> Iterator[str]:
 
 def figures(data: Path, scenes: list[str], seed: int, root: Path) -> dict:
     with ProcessPoolExecutor() as pool:
-        planted = sum(pool.map(partial(plant, data, root, seed), enumerate(scenes)), [])
+        planted = list(chain(*pool.map(partial(plant, data, root, seed), enumerate(scenes))))
     reelsift.fit(root / "normal", root / "baseline")
     found = {}
     for name, baseline in (("with_a_baseline", root / "baseline"), ("with_none", None)):

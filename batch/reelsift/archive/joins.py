@@ -133,6 +133,7 @@ def _remembered(recording: Recording, before: Sight | None) -> Sight:
         pace=sight.pace,
         levels=sight.levels if sight.closing or not before.view else before.levels,
         late=sight.late,
+        exact=sight.exact,
         recording_id=recording_id(recording.sha256),
         path=recording.path,
         start_time=recording.start_time,

@@ -25,13 +25,15 @@ def carries_on(before: Sight, after: Sight) -> bool:
     return pace(ends) <= 2 * before.pace + 0.002
 
 
-def steady(pictures: Sequence[np.ndarray]) -> Patch:
-    """The first of these grey pictures, with 0 where they do not all agree."""
+def steady(pictures: Sequence[np.ndarray]) -> tuple[Patch, bytes]:
+    """The median of a few grey pictures, 0 where no two agree, and bits for where all do."""
     logs = _logs(np.array(pictures))
-    logs -= np.median(logs - logs[0], axis=(1, 2), keepdims=True)
-    kept = pictures[0].clip(1) * (np.ptp(logs, axis=0) < _STEADY)
-    rows, columns = kept.shape
-    return Patch((rows, columns), (0, rows), (0, columns), kept.tobytes())
+    logs = np.sort(logs - np.median(logs - logs[0], axis=(1, 2), keepdims=True), axis=0)
+    is_known = (np.diff(logs, axis=0).min(axis=0, initial=1) < _STEADY) | (len(logs) == 1)
+    rows, columns = is_known.shape
+    pixels = (_greys(logs[len(logs) // 2]) * is_known).tobytes()
+    exact = np.packbits((logs[-1] - logs[0] < _STEADY) & (len(logs) > 2)).tobytes()
+    return Patch((rows, columns), (0, rows), (0, columns), pixels), exact
 
 
 def changed(before: Sight, after: Sight) -> Patch | None:
@@ -57,13 +59,19 @@ def changed(before: Sight, after: Sight) -> Patch | None:
 
     labels, _ = ndimage.label(is_changed, np.ones((3, 3)))
     place = labels == np.bincount(labels[is_changed]).argmax()
-    ((rows, columns),) = ndimage.find_objects(ndimage.binary_dilation(place).astype(np.int8))
+    rimmed = ndimage.binary_dilation(place)
+    ((rows, columns),) = ndimage.find_objects(rimmed.astype(np.int8))
     if place.sum() < _FEWEST_PIXELS or place[rows, columns].size > _LARGEST_PATCH:
         return None
-    relit = (np.exp(_logs(old) + gain) - 16).round().clip(1, 255).astype(np.uint8)
-    pixels = np.where(old > 0, relit, 0)[rows, columns].astype(np.uint8).tobytes()
-    return Patch(after.early.shape, (rows.start, rows.stop), (columns.start, columns.stop), pixels)
+    pixels = (_greys(_logs(old) + gain) * (old > 0))[rows, columns].tobytes()
+    exact = np.unpackbits(np.frombuffer(before.exact, np.uint8), count=old.size)
+    spans = (rows.start, rows.stop), (columns.start, columns.stop)
+    return Patch(after.early.shape, *spans, pixels, bool(exact[rimmed.ravel()].mean() > 0.9))
 
 
 def _logs(pictures: np.ndarray) -> np.ndarray:
     return np.log(pictures + np.float32(16))
+
+
+def _greys(logs: np.ndarray) -> np.ndarray:
+    return np.asarray((np.exp(logs) - 16).round().clip(1, 255), np.uint8)

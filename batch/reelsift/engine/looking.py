@@ -20,7 +20,7 @@ from reelsift.video.shards import Shard, excerpts, plan, without_context
 from reelsift.video.source import Tick
 
 _VIEW_PICTURES = 5  # their median removes passers-by
-_EARLY_S = (0, 4)
+_EARLY_S = (0, 2, 4)
 _LATE_S = (9, 11, 13)  # before the end: what changes earlier is found within the recording
 _KEYFRAME_PACKETS = 8  # that may be stored before its picture is shown
 # Reaching the last picture takes a whole GOP, which must be a small part of the file, or cheap.
@@ -71,7 +71,7 @@ def look(recording: Recording, index: Index, tick: Tick, may_decode: bool) -> No
     key_s = index.packets["elapsed_s"][keys]
     if index.duration_s >= _LATE_S[0]:
         early = pictures(keys[np.searchsorted(key_s, _EARLY_S).clip(max=len(keys) - 1)].tolist(), 1)
-        sight.early = sights.steady(early) if early else None
+        sight.early = sights.steady(early)[0] if early else None
     before = np.searchsorted(key_s, index.duration_s - np.array(_LATE_S) + 1e-3) - 1
     if before[-1] >= 0 and len(late := pictures(keys[before].tolist(), 1)) > 1:
-        sight.late = sights.steady(late)
+        sight.late, sight.exact = sights.steady(late)

@@ -11,7 +11,8 @@ class Patch(Struct, frozen=True, array_like=True):
     shape: tuple[int, int]  # of the whole picture
     rows: tuple[int, int]  # first and stop
     columns: tuple[int, int]
-    pixels: bytes
+    pixels: bytes  # 0 where it is not known
+    is_exact: bool = False  # it was quite still, so it is no person
 
 
 class Join(Struct, frozen=True, omit_defaults=True):
@@ -40,6 +41,7 @@ class Sight(Struct, omit_defaults=True):
     # Small pictures, 0 where they were not steady: early on, and ten seconds before the end.
     early: Patch | None = None
     late: Patch | None = None
+    exact: bytes = b""  # a bit for each pixel of `late`: whether it never varied
     # Only on a camera, which keeps these of its latest recording.
     recording_id: str = ""
     path: str = ""

@@ -64,6 +64,9 @@ def measure(clip: Clip, learnt: Arrays) -> Measured:
         "snapshot/picture": snapshots[is_snapshot],
         "earlier": np.arange(len(core)) < len(earlier),
         "earlier/picture": earlier,
+        "earlier/is_exact": np.full(
+            len(earlier), bool(join and join.earlier and join.earlier.is_exact)
+        ),
     }
     return Measured(columns, maps, descriptors.describe(clip, maps))
 
@@ -131,21 +134,21 @@ def _changes(
 ) -> list[objects.Change]:
     """Objects left or removed, between one tampering and the next."""
     snapshot_s, pictures = time_s[columns["snapshot"]], columns["snapshot/picture"]
-    if columns["earlier"][0]:
-        earlier = columns["earlier/picture"][:1].repeat(objects.BLOCK, axis=0)
-        pictures = np.concatenate([earlier, pictures])
-        snapshot_s = np.r_[np.arange(-len(earlier), 0) * objects.STEP_S, snapshot_s]
     parking = np.zeros(pictures.shape[1:], bool)
     for number in np.unique(columns["view"]) if known.views else ():
         parking |= known.places[number]["parking"]
     usual = known.views[np.bincount(columns["view"]).argmax()].small if known.views else None
     ends_s = [-np.inf, *(s for each in tampered for s in (each.start_s, each.end_s)), np.inf]
     clear = np.searchsorted(snapshot_s, ends_s).reshape(-1, 2)
-    return [
-        change
-        for first, stop in clear
-        for change in objects.events(pictures[first:stop], snapshot_s[first:stop], usual, parking)
-    ]
+    found = []
+    for first, stop in clear:
+        own = pictures[first:stop], snapshot_s[first:stop]
+        changes = objects.changes(*own, usual)
+        if first == 0 < stop and columns["earlier"][0]:
+            earlier = columns["earlier/picture"][0], columns["earlier/is_exact"][0]
+            changes = objects.carried_over(*earlier, *own) + changes
+        found += objects.news(changes, parking)
+    return found
 
 
 def _spans(view: np.ndarray) -> list[tuple[int, int]]:

@@ -15,7 +15,7 @@ WASHED_OUT = 238  # grey levels
 DEAD = 0.03  # of the cells live: an encoder touches up a few in a picture that stands still
 
 TILES = (6, 8)
-_COLOURFUL = 3.0  # levels by which red and blue differ from green, beyond any tint
+_COLOURFUL = 0.015  # of the mean grey, by which red and blue differ from green, beyond any tint
 _LIVE, _MOVED = 0.2, 5.0  # a cell's mean change in grey levels
 _CLOCK_ROWS = 4  # of cells: a line of burnt-in text ticks on over a frozen picture
 
@@ -65,6 +65,7 @@ def glance(clip: Clip, frames: np.ndarray) -> Glances:
     half = halves[at[: len(frames)]]
     change = halved(halved(np.abs(half - halves[at[len(frames) :]])))
     small = halved(half)
+    level = small.mean(axis=(1, 2))
     fine, coarse = _edge_energy(half), _edge_energy(halved(small))
     strong = np.argsort(coarse, axis=1)[:, coarse.shape[1] // 2 :]
     colours = np.searchsorted(clip.colour_frames, frames, side="right") - 1
@@ -75,8 +76,8 @@ def glance(clip: Clip, frames: np.ndarray) -> Glances:
         field=edges.orientations(small),
         detail=coarse,
         sharpness=np.median(np.take_along_axis(fine / (coarse + 0.1), strong, axis=1), axis=1),
-        level=small.mean(axis=(1, 2)),
-        is_colour=tints > _COLOURFUL,
+        level=level,
+        is_colour=tints > _COLOURFUL * (level + 10),
         enlargement=np.full(len(frames), max(clip.enlargement, 1), np.float32),
         live=np.where(before != frames, share_beside_clock(change > _LIVE), np.nan),
         moved=change > _MOVED,

@@ -53,21 +53,33 @@ def restored(first: np.ndarray, earlier: Patch | None) -> np.ndarray:
     return picture[None]
 
 
-def events(
-    pictures: np.ndarray, time_s: np.ndarray, usual: np.ndarray | None, parking: np.ndarray
+def carried_over(
+    earlier: np.ndarray, is_exact: bool, pictures: np.ndarray, time_s: np.ndarray
 ) -> list[Change]:
-    """The changes that are news: not where things park, nor one that only undoes another."""
-    found = changes(pictures, time_s, usual)
+    """The change, if there is one, from what `restored` gave to a recording's first seconds."""
+    pictures = np.concatenate([earlier[None].repeat(BLOCK, axis=0), pictures[: 3 * BLOCK]])
+    time_s = np.r_[np.arange(-BLOCK, 0) * STEP_S, time_s[: 3 * BLOCK]]
+    return [
+        change
+        for change in changes(pictures, time_s)
+        # Elsewhere the copies only make a passer-by seem to have stood still.
+        if (earlier != pictures[BLOCK])[change.place].mean() > 0.7 and (change.is_left or is_exact)
+    ]
+
+
+def news(found: list[Change], parking: np.ndarray) -> list[Change]:
+    """The changes that are not where things park, and that do not just undo another."""
     if not found:
         return []
     counts = sum(change.place.astype(np.int32) for change in found)
     is_parking = (np.asarray(counts) >= _PARKING) | parking
-    news: list[Change] = []
+    kept: list[Change] = []
     for change in (c for c in found if is_parking[c.place].mean() < 0.3):
-        earlier = [c for c in news if (c.place & change.place).sum() > change.place.sum() / 2]
-        if change.is_left or not (earlier and earlier[-1].is_left):
-            news.append(change)
-    return news
+        earlier = [c for c in kept if (c.place & change.place).sum() > change.place.sum() / 2]
+        is_fetched = earlier and earlier[-1].is_left and not change.is_left
+        if not is_fetched and not (earlier and change.time_s - earlier[-1].time_s < BLOCK):
+            kept.append(change)
+    return kept
 
 
 def turnover(pictures: np.ndarray) -> np.ndarray:

@@ -118,7 +118,9 @@ def _freezes(rows: Arrays, edges_s: np.ndarray) -> list[tuple[int, int]]:
         pulses = live[own][live[own] >= DEAD]
         is_noise_gone = len(pulses) < 2 or np.median(pulses) < 0.7
         is_unlike_view = is_noise_gone and rows["is_too_dead"][own][is_dead[own]].mean() > 0.5
-        if np.nanmean(live[own]) < 0.35 and (is_unlike_view or _stops_dead(rows, first, own)):
+        # A picture a second, each shown several times, is alive at every other glance.
+        is_lasting = np.nanmean(live[own]) < 0.35 or (is_dead[own][1:] & is_dead[own][:-1]).any()
+        if is_lasting and (is_unlike_view or _stops_dead(rows, first, own)):
             found.append((first, stop))
     return found
 
