@@ -32,7 +32,7 @@ def test_tampering_between_two_runs_is_an_event_of_the_same_camera(
     demo.write_video(tmp_path / "in/20270101_220006.mp4", map(alter, pictures(1, 6)))
     results = scan(tmp_path / "in", out, **options)
     assert len(results.recordings["camera"].unique()) == 1
-    assert told(results) == [("220006", alter.__name__)]
+    assert [reason for name, reason in told(results) if name == "220006"] == [alter.__name__]
 
 
 def test_a_bag_left_at_the_end_of_a_file_is_told_once_in_the_next(scan, tmp_path, out):

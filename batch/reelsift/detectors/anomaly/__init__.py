@@ -1,5 +1,6 @@
 """The default detector: what moves in each view, and what happens to the scene as a whole."""
 
+from collections.abc import Iterable
 from itertools import pairwise
 
 import numpy as np
@@ -25,6 +26,7 @@ REASONS = (*moving.REASONS, *tampering.REASONS, "left", "removed", "hour")
 # These are found or not, so each has a score of its own, by how urgent it is.
 _TAMPERING_SCORE, _OBJECT_SCORE, _HOUR_SCORE = 5.0, 3.0, 3.0
 _EDGE_S = 1.5  # around tampering or an object's arrival, movement is part of the same thing
+_KNOWN_S = 600.0  # either side of that, the object's looks are no news
 _CAPPED = 0.5
 _OWN = ("view", "hour", "glance", "snapshot", "earlier")  # columns; the others are `moving`'s
 
@@ -73,9 +75,12 @@ def measure(clip: Clip, learnt: Arrays) -> Measured:
 
 def finish(columns: Arrays, time_s: np.ndarray, learnt: Arrays) -> Scored:
     known = Normal.of(learnt)
-    score, reason, box, mapped = _moving(columns, time_s, known)
     rows = {k.removeprefix("glance/"): a for k, a in columns.items() if k.startswith("glance/")}
     glance_s = time_s[columns["glance"]]
+    tampered = tampering.stretches(rows, glance_s, time_s[-1]) if len(glance_s) else []
+    # What tampering stirs up must not linger in the scores after it.
+    afresh = np.searchsorted(time_s, [stretch.end_s + _EDGE_S for stretch in tampered])
+    score, reason, box, mapped = _moving(columns, time_s, known, afresh)
 
     def during(start_s: float, end_s: float) -> slice:
         return slice(*np.searchsorted(time_s, [start_s, end_s]))
@@ -96,11 +101,14 @@ def finish(columns: Arrays, time_s: np.ndarray, learnt: Arrays) -> Scored:
         score[own] = np.maximum(score[own], 1) + (_HOUR_SCORE - 1) * (0.5 + busiest / 2)
         reason[own] = REASONS.index("hour")
 
-    tampered = tampering.stretches(rows, glance_s, time_s[-1]) if len(glance_s) else []
     changes = _changes(columns, time_s, tampered, known)
     for change, following in zip(changes, [*changes[1:], None], strict=False):
         near = during(change.time_s - objects.STEP_S - _EDGE_S, change.until_s + _EDGE_S)
         is_it = _overlaps(box[near], change.box) & (reason[near] < len(moving.REASONS))
+        score[near][is_it] = np.minimum(score[near][is_it], _CAPPED)
+        # It looks strange whenever someone passes it, but has been reported.
+        near = during(change.time_s - _KNOWN_S, change.time_s + _KNOWN_S)
+        is_it = _overlaps(box[near], change.box) & (reason[near] == REASONS.index("appearance"))
         score[near][is_it] = np.minimum(score[near][is_it], _CAPPED)
         # A frame has one score, so one object's event makes way for the next one's.
         next_s = following.time_s - _EDGE_S if following else np.inf
@@ -117,11 +125,13 @@ def finish(columns: Arrays, time_s: np.ndarray, learnt: Arrays) -> Scored:
     return Scored(score, reason, box, mapped)
 
 
-def _moving(columns: Arrays, time_s: np.ndarray, known: Normal) -> list[np.ndarray]:
+def _moving(
+    columns: Arrays, time_s: np.ndarray, known: Normal, afresh: np.ndarray
+) -> list[np.ndarray]:
     """Scores, reasons, boxes and whose maps to store, each frame by its own view."""
     theirs = {name: a for name, a in columns.items() if name.partition("/")[0] not in _OWN}
     parts = []
-    for first, stop in _spans(columns["view"]):
+    for first, stop in _spans(columns["view"], afresh):
         learnt = known.moving[columns["view"][first]]
         scored = moving.finish(part_of(theirs, first, stop), time_s[first:stop], learnt)
         mapped = np.ones(stop - first, bool) if scored.mapped is None else scored.mapped
@@ -151,8 +161,10 @@ def _changes(
     return found
 
 
-def _spans(view: np.ndarray) -> list[tuple[int, int]]:
-    return list(pairwise([0, *(np.flatnonzero(view[1:] != view[:-1]) + 1).tolist(), len(view)]))
+def _spans(view: np.ndarray, cuts: Iterable[int] = ()) -> list[tuple[int, int]]:
+    """Runs of one view, which are also cut at these frames."""
+    changes = np.flatnonzero(view[1:] != view[:-1]) + 1
+    return list(pairwise(sorted({0, *changes.tolist(), *cuts, len(view)})))
 
 
 def _overlaps(boxes: np.ndarray, box: np.ndarray) -> np.ndarray:

@@ -55,8 +55,6 @@ def sample(clip: Clip) -> Arrays:
     frames = np.union1d(np.intersect1d(clip.colour_frames, clip.core_frames), [clip.core.stop - 1])
     seen, context = glance(clip, frames), clip.context
     pieces: dict[str, Arrays] = {}
-    if context.join and context.join.astray:
-        return {}
     for first, stop in pairwise([*_cuts(seen), len(seen)]):
         core = slice(frames[first] if first else clip.core.start, frames[stop - 1] + 1)
         if first and stop < len(seen) and stop - first < 2:
@@ -68,6 +66,7 @@ def sample(clip: Clip) -> Arrays:
             "clock_s": clip.time_s[own] + (np.nan if context.clock_s is None else context.clock_s),
             "recording": np.full(len(own), zlib.crc32(repr(context).encode())),
         }
+        when["is_astray"] = np.full(len(own), bool(context.join and context.join.astray))
         parts = {"seen": vars(seen[first:stop]), "when": when}
         if len(piece.time_s) > 1:
             parts["moving"] = dict(moving.sample(piece))
@@ -85,11 +84,13 @@ def fit(lesson: Lesson) -> Arrays:
 def update(learnt: Arrays, lesson: Lesson) -> Arrays:
     old = Normal.of(learnt)
     pieces = [piece for each in lesson.samples for piece in _numbered(each, "piece")]
+    pieces = [p for p in pieces if lesson.known_normal or not p["when.is_astray"].any()]
     if not pieces:
         return learnt or moving.fit(replace(lesson, samples=[]))
     seen = Glances.of(_concatenated(pieces, "seen"))
     when = _concatenated(pieces, "when")
     piece_of = np.repeat(np.arange(len(pieces)), [len(p["when.time_s"]) for p in pieces])
+    old = _with_room(old, seen)
     looks = _with_new_views(old.views, seen, when["recording"], lesson)
     if not looks:
         return learnt or moving.fit(replace(lesson, samples=[]))
@@ -121,6 +122,18 @@ def update(learnt: Arrays, lesson: Lesson) -> Arrays:
     observed = [_part(pieces[n], "hours") for n in np.flatnonzero(is_clean)]
     learnt_hours = hours.fit([part for part in (old.hours, *observed) if part], lesson.known_normal)
     return Normal(looks, banks, list(places), learnt_hours).arrays()
+
+
+def _with_room(old: Normal, seen: Glances) -> Normal:
+    """When there is no room for a new view, the oldest that is not in use makes way."""
+    if len(old.views) < views.MOST:
+        return old
+    verdicts = views.judge(seen, old.views)
+    unused = set(range(views.MOST)) - set(verdicts.view[verdicts.state == State.CLEAR].tolist())
+    if not unused or (verdicts.state == State.TURNED).mean() < _STAYS_SHARE:
+        return old
+    at = min(unused)
+    return Normal(*(x[:at] + x[at + 1 :] for x in (old.views, old.moving, old.places)), old.hours)
 
 
 def _with_new_views(
