@@ -132,8 +132,9 @@ def _with_room(old: Normal, seen: Glances) -> Normal:
     unused = set(range(views.MOST)) - set(verdicts.view[verdicts.state == State.CLEAR].tolist())
     if not unused or (verdicts.state == State.TURNED).mean() < _STAYS_SHARE:
         return old
-    at = min(unused)
-    return Normal(*(x[:at] + x[at + 1 :] for x in (old.views, old.moving, old.places)), old.hours)
+    kept = Normal([*old.views], [*old.moving], [*old.places], old.hours)
+    del kept.views[min(unused)], kept.moving[min(unused)], kept.places[min(unused)]
+    return kept
 
 
 def _with_new_views(
