@@ -23,6 +23,9 @@ MinScore = Annotated[float | None, Option(help="Only events that peak this high.
 Threshold = Annotated[
     float | None, Option(help="Group the stored scores afresh at this level instead of 1.")
 ]
+Sensitivity = Annotated[
+    str | None, Option(metavar="LEVEL", help="Group the stored scores afresh, as 'events' does.")
+]
 Archive = Annotated[
     list[Path] | None, Option(metavar="DIR", help="Where to look for sources that have moved.")
 ]
@@ -40,6 +43,7 @@ def report(
     to_time: To = None,
     min_score: MinScore = None,
     threshold: Threshold = None,
+    sensitivity: Sensitivity = None,
     archive: Archive = None,
 ) -> None:
     """Write a report that opens in a browser, with no network. Run it again to refresh it."""
@@ -56,6 +60,7 @@ def report(
         to_time=to_time,
         min_score=min_score,
         threshold=threshold,
+        sensitivity=sensitivity,
     )
     _print_refused(written.refused)
     listed = f" ({written.listed:,} listed)" * (written.listed < written.events)
@@ -94,10 +99,11 @@ def export(
     to_time: To = None,
     min_score: MinScore = None,
     threshold: Threshold = None,
+    sensitivity: Sensitivity = None,
     limit: Annotated[int | None, Option(metavar="N", help="Only the N strongest.")] = None,
     pad: Annotated[float, Option(metavar="S", help="Seconds before and after each event.")] = 5,
     longest: Annotated[
-        float, Option(metavar="S", help="Of a longer event, this many seconds around its peak.")
+        float, Option(metavar="S", help="Cut a longer clip to this many seconds.")
     ] = 300,
     overlay: Annotated[
         bool, Option("--overlay", help="Also render each with heat map, box and timecode.")
@@ -125,10 +131,11 @@ def export(
         to_time=to_time,
         min_score=min_score,
         threshold=threshold,
+        sensitivity=sensitivity,
     )
     _print_refused(exported.refused)
     if shortened := sum(bool(event["shortened"]) for event in exported.events):
-        print(f"Cut to {longest:g} s around the peak: {shortened:,}. See --longest.")
+        print(f"Events cut to {longest:g} s: {shortened:,}. See --longest.")
     clips = sum(bool(event["clip"]) for event in exported.events)
     print(f"Events: {len(exported.events):,}. Clips: {clips:,}.")
     print(f"Export: {printable(str(exported.path))}")

@@ -11,7 +11,6 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import pyarrow as pa
 import pyarrow.compute as pc
 
 from reelsift.archive.names import readable
@@ -81,7 +80,7 @@ def export(
         files = {"clip": (path, copying.copy(original.footage, wanted, path))}
         if overlay:
             files["overlay"] = (path := staging / f"{event['event_id']}-overlay.mp4"), wanted
-            write_labelled(results, original, event, wanted, path)
+            write_labelled(original, event, wanted, path)
         is_whole = wanted.first_frame <= event["first_frame"] and (
             event["last_frame"] <= wanted.last_frame
         )
@@ -120,13 +119,17 @@ def _chosen(
         raise UsageError("--limit must be at least 1")
     table = results.find_events(**by)
     if wanted := [key.strip().lower() for key in ([ids] if isinstance(ids, str) else ids)]:
-        table = table.filter(pc.field("event_id").isin(pa.array(wanted)))
-        if unknown := sorted(set(wanted) - set(table["event_id"].to_pylist())):
+        table = table.filter(
+            pc.field("event_id").isin(wanted) | pc.field("incident_id").isin(wanted)
+        )
+        known = {*table["event_id"].to_pylist(), *table["incident_id"].to_pylist()}
+        if unknown := sorted(set(wanted) - known):
             raise UsageError(f"there is no event {unknown[0]!r} among those chosen")
     events = table.to_pylist()
     decided = verdicts_on(results, events)
     columns = ["recording_id", "sha256", "time_basis"]
-    sources = {r["recording_id"]: r for r in results.table("recordings", columns).to_pylist()}
+    own = results.within(recordings=table["recording_id"].unique().to_pylist())
+    sources = {r["recording_id"]: r for r in own.table("recordings", columns).to_pylist()}
     for event in events:
         source = sources[event["recording_id"]]
         event |= {"source_sha256": source["sha256"], "time_basis": source["time_basis"]}

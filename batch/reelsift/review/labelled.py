@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from datetime import timedelta
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
@@ -14,9 +13,6 @@ from reelsift.review.overlay import BOX_COLOUR, heat_picture, overlay_of
 from reelsift.review.sources import Original, Row
 from reelsift.video.excerpts import Excerpt
 
-if TYPE_CHECKING:
-    from reelsift.results.tables import Results
-
 _SIDES = {"least": 720, "longest": 1920}  # small pictures are enlarged, to make room for the text
 _CRF = 20
 _WIDTH_IN_EMS = 46  # a source's hash fits on a line
@@ -24,12 +20,10 @@ _LINES = 4
 _WARNING_COLOUR, _TEXT_COLOUR = (255, 200, 40), (235, 235, 235)
 
 
-def write_labelled(
-    results: "Results", original: Original, event: Row, excerpt: Excerpt, path: Path
-) -> None:
+def write_labelled(original: Original, event: Row, excerpt: Excerpt, path: Path) -> None:
     """The captions go below the picture, and cover none of it."""
     footage, recording = original.footage, original.recording
-    overlay = overlay_of(results, event, excerpt)
+    overlay = overlay_of(original.results, event, excerpt)
     height, width = fitted(footage.index, **_SIDES)
     font = ImageFont.load_default(max(width / _WIDTH_IN_EMS, 6))
     line = round(width / _WIDTH_IN_EMS * 0.7) * 2 + 2

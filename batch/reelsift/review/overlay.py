@@ -58,6 +58,7 @@ def overlay_of(results: "Results", event: dict[str, Any], excerpt: Excerpt) -> O
         for row in rows
         if row["x"] is not None and event["first_frame"] <= row["frame"] <= event["last_frame"]
     }
+    # Where smoothing put the peak on a frame with no box, the event has its neighbour's.
     boxes[event["peak_frame"]] = tuple(event[side] for side in BOX)
     return Overlay(maps, boxes, {row["frame"]: row["score"] for row in rows})
 

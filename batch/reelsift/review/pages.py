@@ -1,6 +1,7 @@
 """The report's pages, from the templates and assets beside this file."""
 
 import os
+from collections import Counter
 from datetime import UTC, datetime
 from importlib.metadata import version
 from pathlib import Path
@@ -9,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import jinja2
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from reelsift.archive.clock import Clock
 from reelsift.archive.names import readable
@@ -35,7 +37,7 @@ _CHOICES = {"from_time": "from", "to_time": "to", "min_score": "score at least"}
 
 
 def write(
-    results: "Results",
+    whole: "Results",
     root: Path,
     inventory: Inventory,
     events: list[Row],
@@ -44,7 +46,10 @@ def write(
     case: str,
 ) -> None:
     """`events` are ranked rows of that table, with `media`, `refused` and `new`."""
-    timeline = timeline_of(results, inventory.recordings, inventory.gaps)
+    results, cameras = inventory.results, choice.get("camera") or ()
+    cameras = [cameras] if isinstance(cameras, str) else cameras
+    timeline = timeline_of(whole, inventory, cameras)
+    silent = whole.table("cameras", filter=pc.field("state") == "silent").to_pylist()
     zones = {r["time_zone"] for r in inventory.recordings if r["start_time"]}
     zone = "UTC" if len(zones) > 1 else next(iter(zones), None)
     paths = [row["path"] for row in inventory.recordings + inventory.unscanned]
@@ -64,6 +69,8 @@ def write(
         "seal": sha256(Layout(results.path).catalog),
         "inventory": inventory,
         "top": top,
+        "silent": [row for row in silent if not cameras or row["camera"] in cameras],
+        "regions": results.table("regions").to_pylist(),
         "zone": zone,
         "mixed_zones": len(zones) > 1,
         "period": [_shown(lane[edge], zone) for lane in dated[:1] for edge in ("start", "end")],
@@ -92,6 +99,7 @@ def _data(
     recordings = [r for r in inventory.recordings if r["recording_id"] in used]
     places = {recording["recording_id"]: n for n, recording in enumerate(recordings)}
     verdicts = verdicts_on(results, events)
+    parts = Counter(event["incident_id"] for event in events)
     near = {}
     if events:
         table = pa.Table.from_pylist(events)
@@ -111,7 +119,8 @@ def _data(
     def event(place: int, row: Row) -> Row:
         verdict = verdicts.get(row["event_id"])
         optional = {
-            **{name: row.get(name) for name in ("media", "refused", "new", "incident_id")},
+            **{name: row[name] for name in ("media", "refused", "new")},
+            "incident": parts[row["incident_id"]] > 1 and row["incident_id"],
             "imported": verdict and verdict | {"decided": seconds(verdict["decided"]) * 1000},
         }
         return {

@@ -9,7 +9,7 @@ MOVING = {
 }
 """The reasons that are about a moving thing, which is what descriptors describe."""
 
-EXPLAINED = MOVING | {
+LASTING = {
     "left": "Something seems to have been put down and left there.",
     "removed": "Something that had been standing there seems to have gone.",
     "covered": "The view went dark or blank, as when a camera is covered.",
@@ -17,6 +17,13 @@ EXPLAINED = MOVING | {
     "defocused": "The picture went out of focus.",
     "turned": "The whole view changed, as when a camera is turned.",
     "frozen": "The picture stopped changing, as when a feed is stuck.",
+}
+"""The reasons that are about a change that stays. What matters most is how it began."""
+
+EXPLAINED = {
+    **MOVING,
+    **LASTING,
+    "appearance and motion": "Something looks or moves unlike what this camera usually sees.",
     "fleeing": "Much of the picture suddenly moved fast, as when a crowd runs.",
     "violence": "The movement resembles the fights that the model was trained on.",
 }

@@ -6,10 +6,12 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import pyarrow.compute as pc
 from filelock import FileLock, Timeout
 
 from reelsift.errors import ReelsiftError, UsageError
@@ -54,8 +56,10 @@ def write_report(
     if clips < 0:
         raise UsageError("--clips is a number of events, and cannot be negative")
     root, chosen = Path(output).expanduser().resolve(), results.find_events(**choice)
-    cameras = choice.get("camera") or []
-    inventory = inventory_of(results, [cameras] if isinstance(cameras, str) else cameras)
+    inventory = inventory_of(results, choice)
+    if inventory.is_cut:
+        covered = [recording["recording_id"] for recording in inventory.recordings]
+        chosen = chosen.filter(pc.field("recording_id").isin(covered))
     case = inventory.runs[-1]["run_id"] if inventory.runs else ""
     with _claimed(root) as state:
         is_refresh = state.get("case") == case
@@ -78,7 +82,7 @@ def write_report(
             list(due.values()),
             [Path(path) for path in archive],
             "Rendering",
-            lambda original, event: media.render(results, folder, original, event),
+            partial(media.render, folder),
         )
         refused = {key: it.cause for key, it in made.items() if isinstance(it, Refused)}
         have |= made.keys() - refused.keys()

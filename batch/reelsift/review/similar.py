@@ -16,6 +16,8 @@ if TYPE_CHECKING:
 
 BY_LOOKS, BY_OUTLINE = "looks and motion", "reason, box and length"
 _FRAME_BITS = 32
+# Frames are described twice a second, so a briefer event borrows from this far either side.
+_BORROW_S = 0.5
 _OCTAVES = 8  # of length that count as much as the picture's width
 
 
@@ -35,7 +37,10 @@ def similar(
     """
     if limit < 1:
         raise UsageError("--limit must be at least 1")
-    events = results.table("events").combine_chunks()
+    # Format 1 lacks columns that only `find_events` fills in.
+    events = (
+        results.table("events") if results.format > 1 else results.find_events()
+    ).combine_chunks()
     row = pc.index(events["event_id"], event_id.strip().lower()).as_py()
     if row < 0:
         raise UsageError(f"there is no event {event_id!r}: 'reelsift events' lists them")
@@ -56,8 +61,9 @@ def neighbours(
     An event with no descriptor is compared by its outline, with those of its detector and reason.
     """
     described, values = _descriptors(results, events)
-    found = _search(values, described, np.intersect1d(rows, described), count, BY_LOOKS)
-    if len(rest := np.setdiff1d(rows, described)):
+    is_described = np.isin(rows, described, kind="table")
+    found = _search(values, described, rows[is_described], count, BY_LOOKS)
+    if len(rest := rows[~is_described]):
         kinds = pc.binary_join_element_wise(events["detector"], events["reason"], " ")
         kind, outlines = pc.index_in(kinds, kinds.unique()).to_numpy(), _outlines(events)
         for number in np.unique(kind[rest]):
@@ -82,26 +88,48 @@ def _search(
 def _descriptors(results: "Results", events: pa.Table) -> tuple[np.ndarray, np.ndarray]:
     """The rows of the events that have descriptors, and the mean of each one's."""
     recordings = events["recording_id"].unique()
-    stored = results.table("descriptors", ["recording_id", "frame", "values"])
-    if not len(stored):
-        return np.zeros(0, np.intp), np.zeros((0, 1), np.float32)
 
-    def keys(table: pa.Table, frame: str) -> np.ndarray:
+    def keys(table: pa.Table, frames: np.ndarray) -> np.ndarray:
         number = pc.index_in(table["recording_id"], recordings).fill_null(-1).to_numpy()
-        return (number.astype(np.int64) << _FRAME_BITS) + table[frame].to_numpy()
+        return (number.astype(np.int64) << _FRAME_BITS) + frames
 
-    values = pc.list_flatten(stored["values"]).to_numpy().reshape(len(stored), -1)
-    order = np.argsort(places := keys(stored, "frame"), kind="stable")
-    places, firsts, lasts = places[order], keys(events, "first_frame"), keys(events, "last_frame")
-    first, stop = np.searchsorted(places, firsts), np.searchsorted(places, lasts, side="right")
+    stored = results.table("descriptors", ["recording_id", "frame", "values"])
+    lengths = pc.list_value_length(stored["values"]).to_numpy()
+    length = int(np.bincount(lengths, minlength=1).argmax())
+    if (lengths != length).any():  # some are from a release that described frames differently
+        stored = stored.filter(lengths == length)
+    order = np.argsort(places := keys(stored, stored["frame"].to_numpy()), kind="stable")
+    first_frame, last_frame = (events[name].to_numpy() for name in ("first_frame", "last_frame"))
+    rate_hz = last_frame / np.maximum(events["end_s"].to_numpy(), _BORROW_S)
+    is_brief = last_frame - first_frame < rate_hz * _BORROW_S
+    reach = np.ceil(is_brief * rate_hz * _BORROW_S).astype(np.int64)
+    firsts = keys(events, first_frame - reach)
+    lasts = firsts + last_frame - first_frame + 2 * reach
+    first, stop = np.searchsorted(places[order], [firsts, lasts + 1])
     is_moving = pc.is_in(events["reason"], pa.array(list(MOVING))).to_numpy()
     rows = np.flatnonzero(is_moving & (stop > first))
-    first, counts = first[rows], (stop - first)[rows]
-    starts = np.cumsum(counts) - counts
-    members = order[np.arange(counts.sum()) + np.repeat(first - starts, counts)]
-    if not len(rows):
-        return rows, np.zeros((0, 1), np.float32)
-    return rows, np.add.reduceat(values[members], starts) / counts[:, None].astype(np.float32)
+    return rows, _means(stored["values"], length, order, first[rows], stop[rows])
+
+
+def _means(
+    values: pa.ChunkedArray, length: int, order: np.ndarray, first: np.ndarray, stop: np.ndarray
+) -> np.ndarray:
+    """Of each `order[first:stop]` of the rows, a chunk at a time, since joining them is slow."""
+    counts = stop - first
+    owners = np.repeat(np.arange(len(counts)), counts)
+    members = order[np.arange(len(owners)) + (stop - np.cumsum(counts))[owners]]
+    edges = np.cumsum([0, *map(len, values.chunks)])
+    in_chunk = np.searchsorted(edges, members, side="right") - 1
+    by_chunk = np.argsort(in_chunk, kind="stable")
+    groups = np.split(by_chunk, np.searchsorted(in_chunk[by_chunk], np.arange(1, len(edges) - 1)))
+    sums = np.zeros((len(counts), length), np.float32)
+    for chunk, edge, own in zip(values.chunks, edges, groups, strict=False):
+        if len(own):
+            rows = chunk.flatten().to_numpy().reshape(-1, length).take(members[own] - edge, axis=0)
+            starts = np.flatnonzero(np.diff(owners[own], prepend=-1))
+            sums[owners[own[starts]]] += np.add.reduceat(rows, starts)
+    sums /= counts[:, None].astype(np.float32)
+    return sums
 
 
 def _outlines(events: pa.Table) -> np.ndarray:

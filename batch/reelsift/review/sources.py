@@ -10,11 +10,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import av
-import pyarrow as pa
-import pyarrow.compute as pc
 
 from reelsift.engine.progress import stage
 from reelsift.errors import UsageError
+from reelsift.review.reasons import LASTING
 from reelsift.video.container import NotVideo, Unreadable
 from reelsift.video.excerpts import Excerpt, Footage
 from reelsift.video.index import build_index
@@ -36,21 +35,23 @@ class Refused:
 class Original:
     """A recording's file, whose hash has just been checked."""
 
+    results: "Results"  # narrowed to the recording
     footage: Footage
     recording: Row
     gaps: list[Row]
 
     def excerpt(self, event: Row, pad_s: float, longest_s: float) -> Excerpt:
-        """The event with its padding, up to any gap. Of a longer one, the part around its peak."""
-        peak_s = event["peak_s"]
-        before_s, after_s = peak_s - event["start_s"] + pad_s, event["end_s"] - peak_s + pad_s
+        """The event with its padding, up to any gap. Of a longer one, the part that matters."""
+        frame, time_s = event["peak_frame"], event["peak_s"]
+        if event["reason"] in LASTING:
+            frame, time_s = event["first_frame"], event["start_s"]
+        before_s, after_s = time_s - event["start_s"] + pad_s, event["end_s"] - time_s + pad_s
         before_s = min(before_s, max(longest_s / 2, longest_s - after_s))
         after_s = min(after_s, longest_s - before_s)
-        peak = event["peak_frame"]
-        first = max((g["last_frame"] + 1 for g in self.gaps if g["last_frame"] < peak), default=0)
-        stops = (g["first_frame"] for g in self.gaps if g["first_frame"] > peak)
+        first = max((g["last_frame"] + 1 for g in self.gaps if g["last_frame"] < frame), default=0)
+        stops = (gap["first_frame"] for gap in self.gaps if gap["first_frame"] > frame)
         last = min(stops, default=self.recording["frame_count"]) - 1
-        return self.footage.around(peak, peak_s, before_s, after_s).part(first, last)
+        return self.footage.around(frame, time_s, before_s, after_s).part(first, last)
 
 
 def each_event(
@@ -67,10 +68,9 @@ def each_event(
     if not events:
         return {}
     wanted = _by_recording(events)
-    chosen = pc.field("recording_id").isin(pa.array(list(wanted)))
+    results = results.within(recordings=list(wanted))
     recordings, files, gaps = (
-        _by_recording(results.table(name, filter=chosen).to_pylist())
-        for name in ("recordings", "files", "gaps")
+        _by_recording(results.table(name).to_pylist()) for name in ("recordings", "files", "gaps")
     )
     by_size = _by_size(archive)
 
@@ -91,7 +91,7 @@ def each_event(
         footage = _open(recording, named, [*_beside(results.path, named)], by_size)
         if isinstance(footage, Refused):
             return [footage] * len(wanted[key])
-        original = Original(footage, recording, gaps[key])
+        original = Original(results.within(recordings=[key]), footage, recording, gaps[key])
         return list(inner.map(lambda event: attempt(original, event), wanted[key]))
 
     # The outer threads hash and then wait, so that one long file's events use every core too.

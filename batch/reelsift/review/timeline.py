@@ -4,7 +4,9 @@ Recordings with no wall-clock time get a lane of their own, in which they lie en
 """
 
 import base64
+import math
 from collections import defaultdict
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import TYPE_CHECKING, Any
@@ -14,6 +16,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from reelsift.archive.coverage import stretches_of
+from reelsift.results.events import without_frames
+from reelsift.review.inventory import Inventory
 
 if TYPE_CHECKING:
     from reelsift.results.tables import Results
@@ -22,6 +26,7 @@ Row = dict[str, Any]
 _EPOCH = datetime(1970, 1, 1)
 _MOST_STEPS, _FEWEST_STEPS, _STEPS_IN_ALL = 1 << 14, 1 << 11, 1 << 19  # a byte each
 _SHORTEST_STEP_S = 0.1
+_MINUTE_S, _FINE_STEP_S = 60, 3  # longer steps come from the minutes, which spares reading frames
 _LEVELS_AN_OCTAVE = 50  # of 1 + score, so 255 is a score of 33. assets/timeline.js has it too
 
 
@@ -35,14 +40,15 @@ def seconds(time: datetime) -> float:
     return round((time - _EPOCH).total_seconds(), 3)
 
 
-def timeline_of(results: "Results", recordings: list[Row], gaps: dict[str, list[Row]]) -> Timeline:
-    """Lanes for the cameras of these recordings."""
-    cameras = {recording["camera"] for recording in recordings}
+def timeline_of(whole: "Results", inventory: Inventory, cameras: Collection[str]) -> Timeline:
+    """Lanes for these cameras, or for all."""
+    recordings, gaps = inventory.recordings, inventory.gaps
+    first, last = inventory.window[0] or datetime.min, inventory.window[1] or datetime.max
     stretches: dict[tuple[bool, str], list[Any]] = defaultdict(list)  # by undated, and camera
-    for row in results.table("coverage").to_pylist():
-        if row["camera"] in cameras:
-            stretch = [seconds(row["start_time"]), seconds(row["end_time"]), row["state"]]
-            stretches[False, row["camera"]].append(stretch)
+    for row in whole.table("coverage").sort_by("start_time").to_pylist():
+        start, end = max(row["start_time"], first), min(row["end_time"], last)
+        if start <= end and (not cameras or row["camera"] in cameras):
+            stretches[False, row["camera"]].append([seconds(start), seconds(end), row["state"]])
     starts: dict[str, tuple[tuple[bool, str], float]] = {}
     ends_s: dict[str, float] = defaultdict(float)
     for recording in (recording for recording in recordings if recording["camera"]):
@@ -59,15 +65,16 @@ def timeline_of(results: "Results", recordings: list[Row], gaps: dict[str, list[
         for is_undated, camera in numbers
     ]
     for is_dated in {lane["dated"] for lane in lanes}:
-        _add_scores(results, {n: v for n, v in enumerate(lanes) if v["dated"] == is_dated}, places)
+        sharing = {n: lane for n, lane in enumerate(lanes) if lane["dated"] == is_dated}
+        _add_scores(inventory.results, sharing, places)
     return Timeline(lanes, places)
 
 
 def _undated(recording: Row, gaps: list[Row], at_s: float) -> tuple[list[Any], float]:
     """A recording's stretches over a ground of "missing", which shows in its pauses."""
     breaks = [(gap["start_s"], gap["end_s"], gap["lost"]) for gap in gaps]
-    paused_s = sum(end_s - start_s for start_s, end_s, lost in breaks if not lost)
-    span_s = max([(recording["duration_s"] or 0) + paused_s, *(max(gap[:2]) for gap in breaks)])
+    span_s = recording["span_s"] or recording["duration_s"] or 0
+    span_s = max([span_s, *(max(gap[:2]) for gap in breaks)])
     start = _EPOCH + timedelta(seconds=at_s)
     own = stretches_of("", start, span_s, recording["status"], breaks)
     return [[seconds(s.start_time), seconds(s.end_time), s.state] for s in own], span_s
@@ -81,23 +88,29 @@ def _add_scores(
     start, end = min(edges), max(max(edges), min(edges) + 1)
     count = min(max(_STEPS_IN_ALL // len(lanes), _FEWEST_STEPS), _MOST_STEPS)
     step_s = max((end - start) / count, _SHORTEST_STEP_S)
+    step_s = _MINUTE_S * math.ceil(step_s / _MINUTE_S) if step_s > _FINE_STEP_S else step_s
     levels = np.zeros((max(lanes) + 1, int((end - start) / step_s) + 1), np.uint8)
     own = {key: place for key, place in places.items() if place[0] in lanes}
-    peaks = _peaks(results, step_s)
-    which = pc.index_in(peaks["recording_id"], pa.array(list(own), pa.string()))
-    peaks = peaks.filter(which.is_valid())
-    lane, at_s = np.array(list(own.values())).reshape(-1, 2)[which.drop_null().to_numpy()].T
-    steps = ((at_s + peaks["time_s"].to_numpy() - start) / step_s).clip(0, levels.shape[1] - 1)
-    level = (np.log2(1 + peaks["score"].to_numpy()) * _LEVELS_AN_OCTAVE).clip(0, 255)
-    np.maximum.at(levels, (lane.astype(int), steps.astype(int)), level.astype(np.uint8))
+    keys, lanes_and_starts = pa.array(list(own), pa.string()), np.array(list(own.values()))
+    middle_s = min(step_s, _MINUTE_S) / 2
+    for peaks, width in _peaks(results.within(recordings=list(own)), step_s) if own else ():
+        lane, at_s = lanes_and_starts[pc.index_in(peaks["recording_id"], keys).to_numpy()].T
+        level = (np.log2(1 + peaks["score"].to_numpy()) * _LEVELS_AN_OCTAVE).clip(0, 255)
+        for later in range(width):
+            steps = (at_s + peaks["start_s"].to_numpy() + middle_s - start) // step_s + later
+            is_inside = (steps >= 0) & (steps < levels.shape[1])
+            cells = lane[is_inside].astype(int), steps[is_inside].astype(int)
+            np.maximum.at(levels, cells, level[is_inside].astype(np.uint8))
     for number, each in lanes.items():
         scores = base64.b64encode(levels[number].tobytes()).decode()
         each |= {"start": start, "end": end, "step": step_s, "scores": scores}
 
 
-def _peaks(results: "Results", step_s: float) -> pa.Table:
-    """The highest score in each step of each recording."""
-    return results.query(
-        f"""SELECT recording_id, (floor(time_s / {step_s}) + 0.5) * {step_s} AS time_s,
-            max(score) AS score FROM frames GROUP BY ALL"""
-    )
+def _peaks(results: "Results", step_s: float) -> Iterator[tuple[pa.Table, int]]:
+    """Each recording's highest scores, by `start_s`, and how many steps each row stands for."""
+    if step_s < _MINUTE_S or results.format == 1:
+        by_step = f"floor(time_s / {step_s}) * {step_s} AS start_s, max(score) AS score"
+        yield results.query(f"SELECT recording_id, {by_step} FROM frames GROUP BY ALL"), 1
+        results = results.within(recordings=without_frames(results)["recording_id"].to_pylist())
+    minutes = results.table("minutes", ["recording_id", "start_s", "max_score"])
+    yield minutes.rename_columns({"max_score": "score"}), math.ceil(_MINUTE_S / step_s)

@@ -70,7 +70,7 @@ function wordsFor(event) {
     explanation: Object.hasOwn(data.explained, event.reason) ? data.explained[event.reason] : "",
     source: `${recording.name}, frames ${frames[0]} to ${frames[2]} (${offset(seconds[0], 1)} to ${offset(seconds[2], 1)})`,
     sha256: recording.sha256,
-    id: `${event.id}, rank ${number(event.rank + 1)}, peak at frame ${frames[1]}`,
+    id: `${event.id}${event.incident ? ` of incident ${event.incident}` : ""}, rank ${number(event.rank + 1)}, peak at frame ${frames[1]}`,
     nearBy: event.nearBy,
     verdict: verdict.verdict === "undecided" ? "" : verdict.verdict,
     note: verdict.note ?? "",

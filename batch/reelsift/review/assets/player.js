@@ -10,7 +10,7 @@ let place = 0; // of the frame on show, in the clip
 
 /** Show an event's peak, or play its clip from the start. */
 function play(event, fromStart) {
-  [playing, clip, sheet] = [event, null, null];
+  [playing, clip, sheet, place] = [event, null, null, 0];
   $("#no-clip").hidden = Boolean(event.media);
   $("#no-clip").textContent = event.refused
     ? `No clip: ${event.refused}.`
@@ -22,10 +22,8 @@ function play(event, fromStart) {
   video.autoplay = fromStart;
   if (!event.media) {
     video.removeAttribute("src");
-    video.removeAttribute("poster");
     return video.load();
   }
-  video.poster = fromStart ? "" : `media/${event.media}.jpg`;
   video.src = `media/${event.media}.mp4`;
   const script = Object.assign(document.createElement("script"), { src: `media/${event.media}.js` });
   script.onload = script.onerror = () => script.remove();
@@ -38,9 +36,15 @@ function clipLoaded(loaded) {
   clip = loaded;
   scrubber.max = clip.ms.length - 1;
   if (clip.grid) sheet = Object.assign(new Image(), { src: `media/${clip.key}.maps.png`, onload: drawFrame });
-  if (video.autoplay) showTime(video.currentTime);
-  else seek(playing.frames[1] - clip.first);
+  begin();
   explainClip();
+}
+
+/** Once the video and its script have both loaded, whichever was first. */
+function begin() {
+  if (!clip || video.readyState < video.HAVE_CURRENT_DATA) return;
+  if (video.paused && !video.autoplay) seek(playing.frames[playing.frames[1] < clip.first + clip.ms.length ? 1 : 0] - clip.first);
+  else showTime(video.currentTime);
 }
 
 function seek(wanted) {
@@ -48,7 +52,7 @@ function seek(wanted) {
   video.pause();
   place = clamp(wanted, 0, clip.ms.length - 1);
   video.currentTime = (clip.ms[place] + 0.4) / 1000;
-  drawFrame();
+  drawScrubber();
 }
 
 function showTime(seconds) {
@@ -58,10 +62,10 @@ function showTime(seconds) {
 }
 
 function drawFrame() {
-  if (!clip) return;
+  if (!clip || video.readyState < video.HAVE_METADATA) return;
   const { recording } = playing;
   const [pen, fullWidth, fullHeight] = surface($("#stage canvas"));
-  const shape = video.videoWidth / video.videoHeight || recording.width / recording.height;
+  const shape = video.videoWidth / video.videoHeight;
   const width = Math.min(fullWidth, fullHeight * shape);
   const height = width / shape;
   pen.translate((fullWidth - width) / 2, (fullHeight - height) / 2);
@@ -106,7 +110,8 @@ function togglePlaying() {
 }
 
 function followFrames(_, frame) {
-  if (frame) showTime(frame.mediaTime);
+  // When paused, a late report of the frame before a seek must not undo the seek.
+  if (frame && !video.paused) showTime(frame.mediaTime);
   video.requestVideoFrameCallback(followFrames);
 }
 
@@ -114,6 +119,9 @@ if (video.requestVideoFrameCallback) followFrames();
 else video.ontimeupdate = () => showTime(video.currentTime);
 video.onplay = video.onpause = video.onemptied = () => ($("#play").textContent = video.paused ? "Play" : "Pause");
 video.onpause();
+video.onloadeddata = begin;
+video.onseeked = () => (video.paused ? drawFrame() : showTime(video.currentTime));
+video.addEventListener("pause", () => video.paused && !video.seeking && seek(place)); // on the frame that is named
 video.onerror = () => {
   const textContent = "The clip is not in the report's media folder, or this browser cannot play H.264.";
   Object.assign($("#no-clip"), { hidden: false, textContent });

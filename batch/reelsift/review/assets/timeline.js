@@ -3,9 +3,9 @@
 
 const GROUNDS = {
   scanned: { fill: "#e1ecf9" },
-  missing: { fill: "#fff", hatch: "#8d98a6" },
+  missing: { fill: "#fff", hatch: "#6b7786" },
   damaged: { fill: "#f6c4c0", hatch: "#c22b2b" },
-  pending: { fill: "#f7dc8c" },
+  pending: { fill: "#f5c84c" },
   event: { fill: "#d9520b" },
 };
 const MARKS = { undecided: "#d9520b", confirmed: "#17784a", dismissed: "#8d98a6" };
@@ -70,14 +70,18 @@ function drawLane(lane) {
     for (const [start] of seams) pen.fillRect(x(start) - 0.5, 0, 1, height);
   }
 
+  const inView = lane.events.filter((event) => event.end >= from && event.start <= to);
+  const isCrowded = inView.length > width / 20;
   const mark = (event, colour, grow) => {
-    const wide = Math.max(x(event.end) - x(event.start), 3);
+    const wide = Math.max(x(event.end) - x(event.start), isCrowded ? 1.5 : 3);
+    // In a crowd, the weak ones fade so that the strong can be seen.
+    pen.globalAlpha = isCrowded && !grow ? clamp(Math.log2(event.score) / 3, 0.2, 1) : 1;
     pen.fillStyle = colour;
     pen.fillRect(Math.min(x(event.start), width - 3) - grow, 0, wide + 2 * grow, MARK_HEIGHT - 2 + grow);
   };
-  const inView = lane.events.filter((event) => event.end >= from && event.start <= to);
   for (const event of inView.toReversed()) mark(event, MARKS[verdictOn(event).verdict], 0);
   if (inView.includes(selected)) mark(selected, "#1c5fc4", 2);
+  pen.globalAlpha = 1;
   if (lane.drag) {
     pen.fillStyle = "#1c5fc440";
     pen.fillRect(x(lane.drag[0]), 0, x(lane.drag[1]) - x(lane.drag[0]), height);
@@ -165,7 +169,7 @@ for (const axis of axes) {
     $("#lanes").append(Object.assign(document.createElement("p"), { className: "aside", textContent }));
   }
   const group = $("#lanes").appendChild(Object.assign(document.createElement("div"), { className: "lanes" }));
-  group.style.setProperty("--lane", `${clamp(Math.round(260 / lanes.length), 22, 48)}px`);
+  group.style.setProperty("--lane", `${clamp(Math.round(260 / lanes.length), 24, 48)}px`);
   axis.lanes.sort((a, b) => a.camera.localeCompare(b.camera, "en", { numeric: true }));
   for (const lane of axis.lanes) {
     listen(Object.assign(lane, { axis, scores: atob(lane.scores), canvas: laneRow(group, lane.camera) }));

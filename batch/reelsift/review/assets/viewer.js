@@ -37,7 +37,7 @@ function view(event, fromStart) {
   $("#viewer").hidden = !event;
   if (!event) return video.pause();
   play(event, fromStart);
-  const parts = event.incident_id ? events.filter((other) => other.incident_id === event.incident_id) : [];
+  const parts = event.incident ? events.filter((other) => other.incident === event.incident) : [];
   parts.sort((a, b) => a.start - b.start);
   const first = Math.max(parts.indexOf(event) - MOST_PARTS / 2, 0);
   const related = {
@@ -68,7 +68,7 @@ function explainClip() {
     const [first, , last] = selected.frames;
     if (clip.first > first || clip.first + clip.ms.length <= last) {
       const whole = length(selected.seconds[2] - selected.seconds[0]);
-      caveats.push(`The event lasts ${whole}. The clip shows only the ${length(clip.ms.at(-1) / 1000)} around its peak.`);
+      caveats.push(`The event lasts ${whole}. The clip shows only ${length(clip.ms.at(-1) / 1000)}, around its ${clip.first < first ? "start" : "peak"}.`);
     }
     if (!clip.grid) caveats.push("No heat map is stored for these frames.");
   }
