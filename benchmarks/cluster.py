@@ -23,9 +23,10 @@ from pathlib import Path
 
 import psutil
 
+from no_work import measure_nothing
 from processes import print_figures, reelsift_timed
 from reelsift.archive.listing import stamp_of
-from reelsift.engine.measuring import Job, Receipt
+from reelsift.engine.measuring import Job
 from reelsift.engine.pool import Task, open_pool
 from reelsift.engine.session import Source
 from reelsift.settings import Settings
@@ -35,7 +36,8 @@ from reelsift.video.index import build_index
 from reelsift.video.shards import plan
 from remux import repeat
 
-SETUPS = Path(__file__).parent.parent / "cluster"
+HERE = Path(__file__).resolve().parent
+SETUPS = HERE.parent / "cluster"
 CLIP_S, SHARD_S = 23, 120
 WORKERS = 6  # enough that the client always has a result waiting
 ASSUMED_GPU_RATE = 5000  # frames a second for one card and the cores that decode for it
@@ -59,12 +61,14 @@ def two_against_one(clip: Path, minutes: float, scratch: Path) -> dict[str, obje
 
 @contextmanager
 def running(log: Path, *words: object) -> Iterator[psutil.Popen]:
-    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    environment = os.environ | {"DASK_TEMPORARY_DIRECTORY": str(log.parent)}
+    for name, folder in (("PATH", Path(sys.executable).parent), ("PYTHONPATH", HERE)):
+        environment[name] = os.pathsep.join(filter(None, [str(folder), environment.get(name)]))
     with log.open("w") as file:
         process = psutil.Popen(
             list(map(str, words)),
             stderr=file,
-            env=os.environ | {"PATH": path, "DASK_TEMPORARY_DIRECTORY": str(log.parent)},
+            env=environment,
             start_new_session=True,
         )
     try:
@@ -93,9 +97,6 @@ def cost_of_a_shard(clip: Path, count: int, scratch: Path) -> dict[str, object]:
     subprocess.run([SETUPS / "make-certificates.sh", tls], check=True, capture_output=True)
     frames = []
 
-    def work(layout: Layout, settings: Settings, item: tuple) -> Receipt:
-        return Receipt(item[1].stop_packet - item[1].first_packet)
-
     with ExitStack() as stack:
         log, here = scratch / "scheduler.log", ("--host", "127.0.0.1")
         scheduler = stack.enter_context(
@@ -113,7 +114,7 @@ def cost_of_a_shard(clip: Path, count: int, scratch: Path) -> dict[str, object]:
             """CPU milliseconds a shard, for the client and for the scheduler."""
             both = (psutil.Process(), scheduler)
             before = [sum(process.cpu_times()[:2]) for process in both]
-            measure = partial(work, layout, settings)
+            measure = partial(measure_nothing, layout, settings)
             pool.run(
                 Task(measure, [item], lambda _, receipt: frames.append(receipt.frames))
                 for item in islice(cycle(items), shards)

@@ -23,6 +23,7 @@ from distributed import Security
 NO_HTTP = "127.0.0.1:0"
 SCHEDULER_CONFIG = {
     "distributed.scheduler.http.routes": [],
+    "distributed.admin.low-level-log-length": 10,  # or it keeps 1,000 tasks for each worker
     "distributed.deploy.lost-worker-timeout": "1h",  # or a slow restart has its job cancelled
 }
 WORKER_ENVIRONMENT = [
@@ -104,8 +105,13 @@ def main() -> int:
     }
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with dask.config.set(SCHEDULER_CONFIG), slurm_cluster(options) as cluster:
+        # dask-jobqueue would only log a refusal, and leave the scan waiting.
+        trial = subprocess.run(
+            ["sbatch", "--test-only"], input=cluster.job_script(), text=True, capture_output=True
+        )
+        if trial.returncode:
+            sys.exit(f"Slurm refuses the job: {' '.join(trial.stderr.split())}")
         cluster.scale(jobs=options.jobs)
-        cluster.sync(lambda: cluster)  # so that a job which Slurm refuses is an error now
         address = [] if command[0] == "run" else ["--scheduler", cluster.scheduler_address]
         words = [sys.executable, "-m", "reelsift", *command, *address]
         with subprocess.Popen(words, env=environment) as reelsift:

@@ -22,6 +22,7 @@ from reelsift.settings import Settings
 
 # A job waits in the queue until the scan has said that it is waiting.
 SBATCH = """#!/bin/bash
+[ "$1" != --test-only ] || exit 0
 cp "$1" job.sh
 setsid bash -c 'until grep -qs Waiting *.log; do sleep 0.1; done; exec bash job.sh' >job.out 2>&1 &
 echo $! | tee job.id

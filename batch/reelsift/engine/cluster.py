@@ -137,9 +137,11 @@ def _spawning() -> Iterator[None]:
 
 
 @contextmanager
-def quiet_logs() -> Iterator[None]:
+def few_logs() -> Iterator[None]:
     """Failures are rows in the results or errors of ours, which Dask's log would only repeat."""
     with ExitStack() as stack:
+        # Or each connection keeps its last 1,000 messages, and a shard's is some 130 kB.
+        stack.enter_context(dask.config.set({"distributed.admin.low-level-log-length": 10}))
         for logger in map(logging.getLogger, ("distributed", "distributed.client")):
             stack.callback(logger.setLevel, logger.level)
             logger.setLevel(logging.CRITICAL)

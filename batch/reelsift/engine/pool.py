@@ -128,7 +128,7 @@ class Pool:
         from reelsift.engine.link import Link
 
         settings, stack = self._settings, self._stack
-        stack.enter_context(cluster.quiet_logs())
+        stack.enter_context(cluster.few_logs())
         silence_s = cluster.silence_s(settings)
         if settings.scheduler:
             link = Link(remote.connect(settings, stack))
