@@ -140,12 +140,14 @@ def test_a_bad_way_to_a_scheduler_is_refused_before_connecting_or_writing(
     assert not out.exists()
 
 
+def test_local_workers_start_under_the_dask_settings_of_a_tls_client():
+    settings = Settings(workers=1, device="cpu")
+    with dask.config.set({"distributed.comm.require-encryption": True}), open_pool(settings) as p:
+        assert len(p.on_each_worker(os.getpid)) == 1
+
+
 def test_ctrl_c_while_local_workers_start_is_one_line(start, until, eventful, out):
-    """Dask's settings are those of a client of a TLS cluster, which local workers cannot use."""
-    scan = start(
-        *command("scan", eventful, "-o", out, "--workers", 1, "--weights", WEIGHTS),
-        DASK_DISTRIBUTED__COMM__REQUIRE_ENCRYPTION="True",
-    )
+    scan = start(*command("scan", eventful, "-o", out, "--workers", 1, "--weights", WEIGHTS))
     children = psutil.Process(scan.pid).children
     until(lambda: len(children()) > 1, scan.output)  # the first tracks semaphores
     started = children()

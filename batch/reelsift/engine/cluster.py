@@ -33,6 +33,8 @@ _CONFIG = {
     "distributed.worker.memory.spill": False,
     "distributed.worker.memory.pause": False,
     "distributed.worker.profile.enabled": False,
+    "distributed.scheduler.http.routes": [],  # Dask's pages take no password
+    "distributed.worker.http.routes": [],
 }
 _PLAIN = {"distributed.comm.require-encryption": False, "distributed.comm.default-scheme": "tcp"}
 

@@ -68,6 +68,8 @@ def connect(settings: Settings, stack: ExitStack) -> Client:
         cause = str(error).partition("\n")[0]
         if address.startswith(_ENCRYPTED):
             cause += ". Check that it runs with TLS, and that one authority signed both ends"
+        elif isinstance(error, OSError):
+            cause += ". If it runs with TLS, pass --tls-ca, --tls-cert and --tls-key"
         raise _unusable(settings, cause) from None
     stack.callback(_close, client)
     return client

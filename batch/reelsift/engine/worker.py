@@ -1,11 +1,13 @@
 """What every task needs on a worker: a checked device, a watchdog, and clips of a shard."""
 
 import faulthandler
+import gc
 import os
 import socket
+import sys
 import time
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache
 from itertools import product
@@ -102,9 +104,26 @@ def locate_weights(settings: Settings) -> None:
 
 def prepare(settings: Settings) -> tuple[str, str | None]:
     """Fail now, before any footage is read, if this worker cannot do the work."""
-    locate_weights(settings)
+    with _importing():
+        locate_weights(settings)
+        if any(get(name).weights for name in settings.detectors):
+            import torch  # noqa: F401  # in all workers at once, not one after another
     choice = choose_device(settings.device, settings.weights)
     return choice.device.name, choice.notice
+
+
+@contextmanager
+def _importing() -> Iterator[None]:
+    """A fifth of the time of a large import goes on searching its modules for garbage."""
+    was_enabled, modules = gc.isenabled(), len(sys.modules)
+    gc.disable()
+    try:
+        yield
+    finally:
+        if len(sys.modules) > modules:
+            gc.freeze()
+        if was_enabled:
+            gc.enable()
 
 
 def clips_of(
