@@ -109,6 +109,8 @@ def test_expiry_deletes_only_old_maps_and_frames_and_verify_knows(site, baseline
     assert (results.find_events(), results.minutes) == (events, minutes)
     assert results.find_events(threshold=1) == events
     assert "have expired" in run("events", site.out, "--sensitivity", "high").stderr
+    with pytest.raises(reelsift.UsageError, match="frames have expired"):
+        results.evaluate("labels.csv")
     results.rename_camera(events["camera"][0].as_py(), "gate")
     site.deliver(1, "03_220000", seconds=0.4)
     verdict = site.run(**keys, sensitivity="low").verify()

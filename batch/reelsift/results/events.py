@@ -104,7 +104,7 @@ def _regrouped(results: "Results", chosen: Any, threshold: float) -> Iterator[di
 def _outliving(results: "Results", wanted: Any) -> dict[tuple[str, str], list[Event]]:
     """Where frames have expired, the stored events stand in."""
     events: dict[tuple[str, str], list[Event]] = defaultdict(list)
-    expired = without_frames(results)
+    expired = without(results, "frames")
     if len(expired):
         scans = set(zip(*expired.to_pydict().values(), strict=True))
         own = pc.field("recording_id").isin(expired["recording_id"])
@@ -114,6 +114,7 @@ def _outliving(results: "Results", wanted: Any) -> dict[tuple[str, str], list[Ev
     return events
 
 
-def without_frames(results: "Results") -> pa.Table:
-    has_expired = pc.match_substring(pc.field("expired"), "frames")
+def without(results: "Results", table: str) -> pa.Table:
+    """The scans whose rows of this table have expired."""
+    has_expired = pc.match_substring(pc.field("expired"), table)
     return results.table("scans", ["recording_id", "detector"], has_expired)

@@ -135,7 +135,11 @@ class Results:
     ) -> "list[Evaluation]":
         """Each detector's accuracy against frame labels and pixel masks."""
         from reelsift.evaluation.metrics import evaluate
+        from reelsift.results.events import without
 
+        for table in ("frames", "maps") if masks else ("frames",):
+            if len(without(self, table)):
+                raise UsageError(f"some {table} have expired: scan the labelled files on their own")
         return evaluate(self, Path(labels), Path(masks) if masks else None, detector)
 
     def verify(
