@@ -1,15 +1,23 @@
 """What lets a folder grow for a year: pages, a part for each camera and day, minutes and expiry."""
 
+import random
 import shutil
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 import reelsift
 from driving import CONTRACT_TABLES, assert_same_tables, run
 from reelsift import demo
 from reelsift.store import pages, provenance
+from reelsift.store.catalog import Camera, Event, File, Recording, Scan
+from reelsift.store.folder import writing
+from reelsift.store.joins import Join
 from reelsift.store.layout import Layout
+
+DAY = datetime(2026, 3, 1)
 
 
 def history(site):
@@ -29,8 +37,8 @@ def test_a_night_loads_and_rewrites_only_the_pages_that_it_touches(site, small_p
     site.deliver(1, "10_220000", seconds=0.4)
     results = site.run(pin=True)
     assert loaded == [2]
-    rewritten = {path.parent.name for path in before if path.stat().st_mtime_ns != before[path]}
-    assert rewritten == {"runs", "cameras", "regions", "coverage"}
+    rewritten = {path.stem for path in before if path.stat().st_mtime_ns != before[path]}
+    assert rewritten == {"runs", "cameras", "regions", "coverage", "pages"}
     assert results.coverage["state"].to_pylist().count("missing") == 5
 
     (site.nvr / "ch01/20260301_220000.mp4").unlink()
@@ -68,6 +76,59 @@ def test_pages_change_no_table(site, monkeypatch):
     assert_same_tables(paged, whole, [*CONTRACT_TABLES, "minutes", "coverage"])
     assert paged.runs["recordings"].to_pylist() == [2, 2, 2, 0, 2, 0]
     assert not paged.verify().problems
+
+
+@pytest.fixture(scope="module")
+def made_up(tmp_path_factory):
+    """Forty half-hour files in pages of three, which arrive in any order and never twice."""
+    root, rng = tmp_path_factory.mktemp("made-up"), random.Random(0)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(pages, "PAGE_FILES", 3)
+        for numbers in (order := rng.sample(range(40), 40))[:25], order[25:30], order[30:]:
+            with writing(root, "results") as folder:
+                folder.catalog.runs.append(record := provenance.new_run([], root, {}, {}))
+                folder.catalog.cameras["c"] = Camera("gate", (8, 8))
+                for number in numbers:
+                    add_recording(folder.catalog, number, record.run_id, 1 + rng.random())
+                folder.pages.recall_neighbours(list(folder.catalog.recordings))
+                folder.commit()
+    return reelsift.open(root)
+
+
+def add_recording(catalog, number, run_id, score):
+    """Its event lasts throughout, but in every tenth file only from the middle."""
+    key, before = (f"r{n:015x}" for n in (number + 1, number))
+    start_s = 0 if number % 10 else 900
+    event = Event(0, 9, 5, start_s, 1799, 1000, score, "covered", 0, 0, 1, 1)
+    catalog.files[f"/{number}"] = File("video", (1, 1, 1), key)
+    catalog.recordings[key] = Recording(
+        *(key, f"/{number}", 1, "complete"),
+        span_s=1800,
+        camera_id="c",
+        start_time=DAY + timedelta(minutes=30 * number),
+        join=Join(follows=before),
+        scans={"anomaly": Scan("", run_id, "", None, (8, 8), "pyav", [], [event])},
+    )
+
+
+def test_an_incident_runs_across_pages_and_runs_and_is_one_line(made_up):
+    events = made_up.events.sort_by("start_time").to_pylist()
+    firsts = ["i" + events[number // 10 * 10]["event_id"][1:] for number in range(40)]
+    assert [event["incident_id"] for event in events] == firsts
+    lines = run("events", made_up.path).stdout.splitlines()[1:]
+    assert [line.rpartition(": ")[2] for line in lines] == ["4 h 44 min across 10 files"] * 4
+    assert made_up.coverage["state"].to_pylist() == ["scanned"]
+
+
+@given(st.integers(0, 1300), st.integers(1, 300), st.integers(1, 50))
+def test_skipping_pages_loses_no_row(made_up, minute, minutes, limit):
+    begin, end = (DAY + timedelta(minutes=at) for at in (minute, minute + minutes))
+    everything = made_up.find_events().to_pylist()
+    assert made_up.find_events(limit=limit).to_pylist() == everything[:limit]
+    inside = [row for row in everything if row["end_time"] >= begin and row["start_time"] <= end]
+    assert made_up.find_events(from_time=begin, to_time=end).to_pylist() == inside
+    near = made_up.within(from_time=begin, to_time=end).recordings["path"].to_pylist()
+    assert {*near} == {f"/{n}" for n in range(40) if minute - 30 < 30 * n <= minute + minutes}
 
 
 def test_a_day_becomes_one_file_once_it_is_over(site):

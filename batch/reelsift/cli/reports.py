@@ -99,20 +99,14 @@ def print_fit(summary: "Summary") -> None:
 
 def warn_of_unscanned(results: "Results", is_timed: bool) -> None:
     """A list of events says nothing of footage that was not looked at, unless this does."""
-    import pyarrow.compute as pc
-
-    def number(table: str, condition: pc.Expression) -> int:
-        return len(results.table(table, [], condition))
-
-    short = number("recordings", pc.field("status") != "complete")
-    short += number("files", pc.field("state").isin(["unreadable", "growing", "deferred"]))
-    if short:
+    spines = results.spines()
+    if short := sum(spine.unscanned for spine in spines):
         print(f"Not wholly scanned: {counted(short, 'file')}.", file=sys.stderr)
     for run in results.status(1)["runs"]:
         if run["job"] and run["outcome"] != "ok":
             print(f"The latest job's outcome is '{run['outcome']}': see status.", file=sys.stderr)
-    unknown = is_timed and number("recordings", pc.field("start_time").is_null())
-    if unknown and unknown < number("recordings", pc.scalar(True)):
+    unknown = sum(spine.undated for spine in spines)
+    if is_timed and 0 < unknown < sum(spine.recordings for spine in spines):
         print(f"No wall-clock time is known for {counted(unknown, 'recording')}.", file=sys.stderr)
 
 

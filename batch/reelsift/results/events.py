@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 
 from reelsift.detectors.events import find_events
 from reelsift.errors import UsageError
-from reelsift.results.scope import checked_names, moment_of, narrowed
+from reelsift.results.scope import around, checked_names, moment_of, narrowed
 from reelsift.store.catalog import Event
 from reelsift.store.derived import as_table, event_rows
 from reelsift.store.incidents import Link, carried_in, incident_id
@@ -48,8 +48,8 @@ def select(
             unit = "time" if isinstance(edge, datetime) else "s"
             wanted &= passes(pc.field(f"{column}_{unit}"), edge)
 
+    first, last = (edge if isinstance(edge, datetime) else None for edge in (begin, end))
     if threshold is not None:
-        first, last = (edge if isinstance(edge, datetime) else None for edge in (begin, end))
         if camera or first or last:
             results = replace(
                 results, scope=narrowed(results, camera, first and first - _LEAD, last)
@@ -58,6 +58,8 @@ def select(
     elif results.format == 1:
         events = _completed(results.table("events")).filter(wanted)
     else:
+        is_whole = not (camera or detector) and begin is None and end is None
+        results = around(results, first, last, limit if is_whole else None)
         if limit:  # the scores alone are quick to read, and let whole files be skipped
             scores = results.table("events", ["peak_score"], wanted)["peak_score"].to_numpy()
             if len(scores) > limit:

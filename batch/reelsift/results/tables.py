@@ -11,8 +11,10 @@ import pyarrow.compute as pc
 import pyarrow.dataset as ds
 
 from reelsift.errors import ReelsiftError, UsageError
+from reelsift.store.catalog import Spine
 from reelsift.store.layout import Layout
 from reelsift.store.schemas import SCHEMAS
+from reelsift.store.spines import read_spines
 
 if TYPE_CHECKING:
     from reelsift.engine.summary import Summary
@@ -42,6 +44,10 @@ class Results:
     @property
     def format(self) -> int:
         return Layout(self.path).check("a results folder")
+
+    def spines(self) -> list[Spine]:
+        """Figures for each page of the whole folder."""
+        return read_spines(Layout(self.path))
 
     def files_of(self, name: str) -> list[Path]:
         if name not in SCHEMAS:

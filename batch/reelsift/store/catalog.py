@@ -180,6 +180,12 @@ class Spine(Record):
     thresholds: list[float] = []  # of the scans whose frames are kept; 0 if one has no minutes
     detectors: list[str] = []
     oldest: dict[str, datetime] = {}  # by table: the earliest scan whose rows are kept
+    # For readers, who can then leave most of the small tables' files unopened.
+    times: tuple[datetime, datetime] | None = None  # that its footage and events lie between
+    top_score: float = 0.0
+    recordings: int = 0
+    undated: int = 0
+    unscanned: int = 0  # files and recordings that were not wholly scanned
 
 
 class Catalog(Record):

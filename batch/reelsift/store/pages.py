@@ -13,6 +13,7 @@ from datetime import datetime, timedelta
 from functools import cached_property
 from pathlib import Path
 
+import msgspec
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -24,6 +25,7 @@ from reelsift.store.catalog import Catalog, Page, Spine
 from reelsift.store.derived import BY_PAGE, of_page
 from reelsift.store.layout import Layout, baseline_name, encode_page, merge, page_name, part_name
 from reelsift.store.schemas import BY_FRAME, SCHEMAS
+from reelsift.store.spines import GUIDE, ending_of, spine_of
 from reelsift.store.staging import Staged, stage_bytes, stage_rows, stage_table
 
 PAGE_FILES = 4800  # more make each commit slower; fewer make more files for a reader to open
@@ -142,12 +144,12 @@ class Pages:
         self._cameras, self._names = dict(catalog.cameras), self._naming()
         for number, page in pages.items():
             text = encode_page(page)
-            tables = {t: part_name(t, t + (f"-{number:06}" if number else "")) for t in BY_PAGE}
+            tables = {t: part_name(t, t + ending_of(number)) for t in BY_PAGE}
             tables = tables if catalog.kind == "results" else {}
             is_whole = all((layout.root / name).exists() for name in tables.values())
             if (mark := self._mark(text)) == self._marks[number] and is_whole:
                 continue
-            self._marks[number], catalog.pages[number] = mark, _spine(catalog, page)
+            self._marks[number], catalog.pages[number] = mark, spine_of(catalog, page)
             rows, self._stretches[number] = of_page(replace(catalog, **asdict(page)))
             staged |= {name: stage_table(layout, t, [rows[t]]) for t, name in tables.items()}
             staged |= {
@@ -159,6 +161,7 @@ class Pages:
                     layout, "coverage", [self._stretches[number]]
                 ),
             }
+        staged[GUIDE] = stage_bytes(layout, msgspec.json.encode(catalog.pages))
         return staged, replace(catalog, **asdict(head_outputs))
 
     def stretches(self) -> pa.Table:
@@ -228,15 +231,3 @@ class Pages:
     def _read(self, name: str) -> pa.Table:
         content = self._layout.read_checked(self._catalog, name)
         return pq.ParquetFile(pa.BufferReader(content)).read(use_threads=False)
-
-
-def _spine(catalog: Catalog, page: Page) -> Spine:
-    started = {run.run_id: run.started for run in catalog.runs}
-    scans = [scan for recording in page.recordings.values() for scan in recording.scans.values()]
-    kept = {table: [scan for scan in scans if table not in scan.expired] for table in BY_FRAME}
-    return Spine(
-        files=len(page.files),
-        thresholds=sorted({0.0 if s.minutes is None else s.threshold for s in kept["frames"]}),
-        detectors=sorted({name for r in page.recordings.values() for name in r.scans}),
-        oldest={t: min(started[scan.run_id] for scan in own) for t, own in kept.items() if own},
-    )
