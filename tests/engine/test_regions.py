@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from driving import ordered, run
 from footage import write_clip
-from reelsift import UsageError
+from reelsift import UsageError, demo
 from reelsift.archive.regions import parse_polygon
 from reelsift.store.catalog import Event
 from reelsift.store.incidents import Link, carried_in, event_id, incident_id
@@ -112,3 +112,24 @@ def test_an_incident_is_named_for_its_first_event_in_any_order(files, rng):
         running = {"all": expected[key] or own, "tail": own, "both": own}.get(shape)
     shuffled = dict(rng.sample(list(links.items()), len(links)))
     assert carried_in("anomaly", shuffled) == expected
+
+
+def test_an_event_across_files_keeps_its_incident_as_later_runs_extend_it(
+    scan, baseline, tmp_path, out
+):
+    ids = []
+    for second in (0, 3):
+        running = [demo.runner(1.5 - second)]
+        write_clip(
+            tmp_path / f"in/20270101_22000{second}.mp4", seed=second, seconds=3, extra=running
+        )
+        results = scan(tmp_path / "in", out, baseline=baseline)
+        ids.append(results.events["incident_id"].to_pylist())
+    assert ids[1] == ids[0] * 2
+    assert results.find_events(threshold=1) == results.find_events()
+
+
+def test_what_is_excluded_raises_no_event(scan, eventful, baseline, out):
+    assert not len(
+        scan(eventful / "runner.mp4", out, baseline=baseline, exclude="0,0.5 1,0.9").events
+    )

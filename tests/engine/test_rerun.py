@@ -3,15 +3,18 @@
 import shutil
 import threading
 from datetime import datetime
+from pathlib import Path
 
+import numpy as np
 import pyarrow.parquet as pq
 import pytest
 from safetensors.numpy import save_file
 
 import alexnet_stand_in
 import reelsift
-from driving import assert_same_tables, by_name
-from footage import WEIGHTS, write_clip
+import scenery
+from driving import assert_same_tables, by_name, ordered
+from footage import WEIGHTS, pictures, write_clip
 from reelsift import UsageError, demo
 from reelsift.detectors.baseline import load
 from reelsift.engine import pool, verbs
@@ -284,3 +287,27 @@ def test_an_update_names_its_parent_and_alters_no_score(scan, fit, normal, event
     with pytest.raises(UsageError, match="--rescan"):
         scan(eventful, out, baseline=folder, detectors="lshf")
     assert reelsift.open(out).frames == before
+
+
+def test_a_camera_moved_for_good_learns_its_view_before_it_is_scored(scan, tmp_path, out):
+    def deliver(second, alter):
+        rgb = map(alter, pictures(second, 4, rate=10))
+        demo.write_video(tmp_path / f"in/ch01/20270101_2200{second:02}.mp4", rgb, 10)
+
+    deliver(0, np.asarray)
+    scan(tmp_path / "in", out)
+    deliver(4, np.asarray)
+    before = ordered(scan(tmp_path / "in", out), "frames")
+    assert len(before["baseline_id"].unique()) == 1
+    for second in (8, 12):
+        deliver(second, scenery.turned)
+    results = scan(tmp_path / "in", out)
+    first = before["baseline_id"][0].as_py()
+    (revised,) = set(results.scans["baseline_id"].to_pylist()) - {first}
+    assert load(out / f"baselines/{revised}.safetensors").about["parent"] == first
+    earlier = results.within(to_time="2027-01-01 22:00:07")
+    assert ordered(earlier, "frames") == before
+    turns = [
+        Path(e["path"]).stem[-2:] for e in results.events.to_pylist() if e["reason"] == "turned"
+    ]
+    assert turns == ["08"]

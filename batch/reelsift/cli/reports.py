@@ -111,9 +111,9 @@ def warn_of_unscanned(results: "Results", is_timed: bool) -> None:
 
 
 def warn_of_expired(results: "Results") -> None:
-    from reelsift.results.events import without
+    from reelsift.results.events import without_frames
 
-    if number := len(without(results, "frames")["recording_id"].unique()):
+    if number := len(without_frames(results)["recording_id"].unique()):
         expired = counted(number, "recording")
         print(
             f"The frames of {expired} have expired: their stored events are shown.", file=sys.stderr

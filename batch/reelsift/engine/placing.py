@@ -2,12 +2,13 @@
 
 from collections import defaultdict
 
-from reelsift.archive import cameras, joins
-from reelsift.archive.timing import correct_clocks, set_starts
+from reelsift.archive import cameras, joins, views
+from reelsift.archive.timing import correct_clocks, set_starts, timings
 from reelsift.engine.given import Given
 from reelsift.engine.session import Session
 from reelsift.engine.surveying import outdated, survey
 from reelsift.engine.window import Window
+from reelsift.store.joins import Join
 
 
 def place(session: Session, given: Given | None) -> None:
@@ -24,14 +25,16 @@ def place(session: Session, given: Given | None) -> None:
     survey(session, [path for path in outdated(session) if _state(session, path) == "video"])
 
     inputs = list(session.readable())
-    new = [key for key in inputs if not catalog.recordings[key].camera_id]
+    new = {key: r.view for key in inputs if not (r := catalog.recordings[key]).camera_id}
+    learnt = {key: list(c.views) for key, c in catalog.cameras.items() if c.baselines}
     for name, keys in _named(session, inputs).items():
         # Renaming and merging depend on what else a camera holds.
         held = {catalog.recordings[key].camera_id or "" for key in keys} - {""}
         held |= set(() if cameras.named(catalog, name) else fixed or ())
         pages.recall_cameras([key for key in held if catalog.cameras[key].name != name])
         cameras.assign(catalog, keys, name, fixed)
-    cameras.group(catalog, [k for k in inputs if not catalog.recordings[k].camera_id], fixed)
+    ungrouped = [key for key in inputs if not catalog.recordings[key].camera_id]
+    cameras.group(catalog, ungrouped, fixed, timings(catalog, session.timing))
     for key, camera_id in strays.items():
         catalog.recordings[key].camera_id = catalog.recordings[key].camera_id or camera_id
     corrected = correct_clocks(catalog, session.sources(), session.timing)
@@ -39,6 +42,18 @@ def place(session: Session, given: Given | None) -> None:
     set_starts(catalog, session.sources(), session.timing, corrected)
     pages.recall_nearby(new)
     joins.link(catalog, inputs)
+    for key, view in new.items():
+        if (known := learnt.get((recording := catalog.recordings[key]).camera_id or "")) and view:
+            recording.novel = _is_novel(recording.join or Join(), view, known)
+
+
+def _is_novel(join: Join, view: bytes, known: list[bytes]) -> bool:
+    """Not every turn: a camera turns at each dusk, and that night must be scored before it teaches.
+
+    One that nothing explains counts even if the view is known, as it may be only from straying.
+    """
+    is_unseen = not any(views.is_same(view, each) for each in known)
+    return not join.astray and (is_unseen or (join.turned and not join.explained))
 
 
 def _named(session: Session, inputs: list[str]) -> dict[str, list[str]]:

@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from datetime import datetime
 from pathlib import Path
 
 from reelsift import detectors
@@ -79,7 +78,7 @@ def scan_inputs(
 
     learn(session, set(due.values()))
     if not given.folder:
-        revise(session, _in_new_views(session, due))
+        revise(session, (key for key in due if catalog.recordings[key].novel))
     score(session, indexed(session, due), given)
     catalog.rescanning = None
 
@@ -88,19 +87,6 @@ def scan_inputs(
 
     deferred = list(filter(lacks_scans, inputs.keys() - asked.keys()))
     return Pass(lost, deferred, set(filter(lacks_scans, due)))
-
-
-def _in_new_views(session: Session, due: Collection[str]) -> list[str]:
-    """The recordings in which a camera has turned, and those that come after one."""
-    recordings, turned, keys = session.catalog.recordings, set(), []
-    for key in sorted(
-        due, key=lambda k: (recordings[k].start_time or datetime.min, recordings[k].path)
-    ):
-        recording = recordings[key]
-        if recording.join and recording.join.turned and not recording.taught:
-            turned.add(recording.camera_id)
-        keys += [key] if recording.camera_id in turned else []
-    return keys
 
 
 def fit(sources: Sequence[Path], output: Path, settings: Settings) -> Summary:

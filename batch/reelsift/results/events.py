@@ -106,7 +106,7 @@ def _regrouped(results: "Results", chosen: Any, threshold: float) -> Iterator[di
 def _outliving(results: "Results", wanted: Any) -> dict[tuple[str, str], list[Event]]:
     """Where frames have expired, the stored events stand in."""
     events: dict[tuple[str, str], list[Event]] = defaultdict(list)
-    expired = without(results, "frames")
+    expired = without_frames(results)
     if len(expired):
         scans = set(zip(*expired.to_pydict().values(), strict=True))
         own = pc.field("recording_id").isin(expired["recording_id"])
@@ -114,6 +114,10 @@ def _outliving(results: "Results", wanted: Any) -> dict[tuple[str, str], list[Ev
             if (key := (row["recording_id"], row["detector"])) in scans:
                 events[key].append(Event(*(row[name] for name in Event.__struct_fields__)))
     return events
+
+
+def without_frames(results: "Results") -> pa.Table:
+    return without(results, "frames")
 
 
 def without(results: "Results", table: str) -> pa.Table:

@@ -108,6 +108,7 @@ class Recording(Record):
     start_note: str | None = None
     time_zone: str | None = None
     join: Join | None = None
+    novel: bool = False  # its camera's baseline was learnt before the camera showed this view
     # From scanning.
     wanted: list[str] = []  # detectors that were asked for and have not run
     scans: dict[str, Scan] = {}
