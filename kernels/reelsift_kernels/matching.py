@@ -1,4 +1,4 @@
-"""Where each changed cell came from, by exhaustive search, and how far that can be believed."""
+"""Where each changed cell came from, by block matching, and how far that can be believed."""
 
 import math
 
@@ -21,6 +21,7 @@ with and without the travel."""
 
 _WINDOW = 2 * SIDE
 _TRAVEL_COST = f32(0.008)  # of a window's change, for each pixel: of equal matches the nearest wins
+_GOOD_ENOUGH = f32(0.6)  # of the change, left over by a match, for the search to go no higher
 _ALIKE_SHARE, _ALIKE_PX_PER_S = f32(0.4), f32(5)  # within which two velocities are one thing's
 
 
@@ -60,7 +61,11 @@ def _search(
                 for y in range(index(top), index(top + _WINDOW)):
                     for x in range(index(left), index(left + _WINDOW)):
                         change += abs(after[t, y, x] - before[t, y, x])
-                for down in range(-REACH_Y, REACH_Y + 1):
+                for turn in range(2 * REACH_Y + 1):
+                    down = (turn + 1) // 2 * (1 if turn % 2 else -1)  # outwards from 0
+                    is_inside = abs(out[t, row, column, Y]) < abs(down) - 2
+                    if turn % 2 and is_inside and best < _GOOD_ENOUGH * change:
+                        break
                     for lane in range(index(len(cost))):
                         across = f32(lane) - f32(REACH_X)
                         cost[lane] = _TRAVEL_COST * change * math.sqrt(across**2 + f32(down**2))

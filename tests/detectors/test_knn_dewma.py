@@ -74,9 +74,9 @@ def test_a_stack_is_consecutive_frames_except_in_fast_footage(clip, rate, back):
 
 
 def test_a_sample_is_bounded_however_busy_the_picture(clip):
-    sliding = clip(np.roll(demo.scene(1) * 7, shift, axis=1) for shift in range(100))
+    sliding = clip(np.roll(demo.scene(1) * 7, 4 * shift, axis=1) for shift in range(100))
     kept, cells = DETECTOR.learning.sample(sliding), SHAPE[0] * SHAPE[1] // 64
-    assert cells <= len(kept["features"]) <= 4 * stacks._SAMPLE_CELLS_PER_S + cells
+    assert cells / 2 <= len(kept["features"]) <= 4 * stacks._SAMPLE_CELLS_PER_S + cells
 
 
 def test_the_network_is_torchvisions_but_for_padding():

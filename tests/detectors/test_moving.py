@@ -91,7 +91,8 @@ def test_updates_follow_the_crowd_and_never_absorb_a_nightly_runner():
         crowd(7, 5, [demo.runner(1)], pace=1.7),
         footage_s=70,
     )
-    assert worst(hurried, learnt := moving.update(learnt, night))[0] < 1
+    learnt = moving.update(learnt, night)
+    assert worst(hurried, learnt)[0] < 1
     for _ in range(7):
         learnt = moving.update(learnt, night)
     assert worst(crowd(8, extra=[demo.runner(3)]), learnt)[0] > 1

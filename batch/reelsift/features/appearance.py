@@ -1,28 +1,36 @@
-"""What the moving parts of a clip look like to MobileNetV2, a few times a second."""
+"""What the moving parts of a clip look like to MobileNetV2, once a second."""
 
 import numpy as np
 
 from reelsift.features import weights
-from reelsift.features.clips import COLOUR_STEP_S, Clip
+from reelsift.features.clips import Clip
 from reelsift.features.motion import LEAD_IN_S as MOTION_LEAD_IN_S
 from reelsift.features.motion import LEAD_OUT_S as MOTION_LEAD_OUT_S
 from reelsift.features.motion import motion
 from reelsift_kernels.arrays import Array, to_host
 
 CHANNELS = 32
-LEAD_IN_S = COLOUR_STEP_S + MOTION_LEAD_IN_S
-LEAD_OUT_S = COLOUR_STEP_S / 2 + MOTION_LEAD_OUT_S
+_STEP_S = 1.0  # the network costs as much as decoding ten frames of 720p
+LEAD_IN_S = _STEP_S + MOTION_LEAD_IN_S
+LEAD_OUT_S = _STEP_S / 2 + MOTION_LEAD_OUT_S
 
 _BATCH = {"cpu": 2, "cuda": 16}  # pictures at a time: a core's cache, or a quarter of a gigabyte
 
 
-def nearest_colour(clip: Clip) -> np.ndarray:
+def pictures_of(clip: Clip) -> np.ndarray:
+    """Which of the clip's colour pictures are looked at: the first in each interval of _STEP_S."""
+    slots = np.floor(clip.time_s[clip.colour_frames] / _STEP_S + 1e-6)
+    return np.flatnonzero(np.diff(slots, prepend=-np.inf))
+
+
+def nearest_picture(clip: Clip) -> np.ndarray:
     """For each core frame, which of the clip's colour pictures stands for it."""
-    colour_s, time_s = clip.time_s[clip.colour_frames], clip.time_s[clip.core]
-    before = np.searchsorted(clip.colour_frames, clip.core_frames, side="right") - 1
-    after = np.minimum(before + 1, len(colour_s) - 1)
-    is_nearer = colour_s[after] - time_s < np.minimum(time_s - colour_s[before], COLOUR_STEP_S / 2)
-    return np.where(is_nearer, after, before)
+    pictures = pictures_of(clip)
+    frames, time_s = clip.colour_frames[pictures], clip.time_s[clip.core]
+    before = np.searchsorted(frames, clip.core_frames, side="right") - 1
+    after = np.minimum(before + 1, len(frames) - 1)
+    since_s, until_s = time_s - clip.time_s[frames[before]], clip.time_s[frames[after]] - time_s
+    return pictures[np.where(until_s < np.minimum(since_s, _STEP_S / 2), after, before)]
 
 
 def describe(clip: Clip, pictures: np.ndarray) -> tuple[Array, Array]:

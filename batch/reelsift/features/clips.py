@@ -20,7 +20,7 @@ from reelsift_kernels.flow import CELL
 
 T = TypeVar("T")
 
-CORE_FRAMES = 512  # longer clips repeat less context and take more memory
+CORE_FRAMES = 1024  # longer clips repeat less context and take more memory
 COLOUR_STEP_S = 0.5  # the first frame of each such interval is kept in colour too
 _EXTRA_FRAMES = 2  # context beyond the lead, so that slow footage has neighbours too
 _MAX_CONTEXT_FRAMES = 1024  # bounds a clip even if its clock stands still

@@ -19,6 +19,7 @@ _TOLERANCE, _TOLERANCE_IN_NOISE = 5.0, 2.0
 _LEAST_DETAIL, _DETAIL_IN_NOISE = 12.0, 1.8  # squared: lower costs searches that find nothing
 _ORDINARY_GREY, _DIMMEST = 100.0, 0.3
 _QUIET_SHARE = 0.4  # of the cells, taken to show nothing but noise
+_MOST_NOISE = 100.0  # squared: more than a sensor makes, so then most of the picture is moving
 
 # The camera has swayed if most of the well-textured cells have changed by this much of it.
 _SWAY_CHANGE, _SWAYED_SHARE, _TEXTURED_SHARE = 0.05, 0.6, 0.3
@@ -61,6 +62,7 @@ def _travel(grey: Array) -> Travel:
 
     light = (after[:, ::SIDE, ::SIDE].mean(axis=(1, 2)) / _ORDINARY_GREY).clip(_DIMMEST, 1) ** 2
     noise, fine_noise = (_quantile(found[..., what], _QUIET_SHARE) for what in (CHANGE, DETAIL))
+    noise, fine_noise = noise.clip(0, _MOST_NOISE), fine_noise.clip(0, 4 * _MOST_NOISE)
     tolerance = xp.sqrt(_TOLERANCE**2 * light + _TOLERANCE_IN_NOISE**2 * noise)
     least = _LEAST_DETAIL * light + _DETAIL_IN_NOISE * fine_noise
     detail, change = (blur(xp.ascontiguousarray(found[..., what])) for what in (DETAIL, CHANGE))

@@ -31,7 +31,8 @@ _STIR = 0.03  # the share moving around a cell, for anything to be moving
 
 
 def sample(clip: Clip) -> Arrays:
-    pictures = np.flatnonzero(np.isin(clip.colour_frames, clip.core_frames))
+    pictures = appearance.pictures_of(clip)
+    pictures = pictures[np.isin(clip.colour_frames[pictures], clip.core_frames)]
     seen = looks(clip, pictures)
     return _joined(
         motion=sampled_speeds(clip),
@@ -99,7 +100,7 @@ def _by_looks(clip: Clip, learnt: Arrays) -> tuple[np.ndarray, np.ndarray]:
     grid, known = grid_of(clip.host_grey.shape), _part(learnt, "appearance")
     if not known:
         return np.zeros((1, *grid), np.float32), np.zeros(len(clip.core_frames), np.intp)
-    pictures, serving = np.unique(appearance.nearest_colour(clip), return_inverse=True)
+    pictures, serving = np.unique(appearance.nearest_picture(clip), return_inverse=True)
     seen = looks(clip, pictures)
     maps, busy = bank.measure(APPEARANCE, seen, known, grid)[0], _busy(seen)
     doubt = backdrop.doubt(clip, pictures[busy], known, _part(learnt, "backdrop"))
