@@ -127,6 +127,21 @@ def test_tampered_files_teach_nothing_though_they_are_most_of_the_archive(alter)
     assert [len(bank["grey"]) for bank in Normal.of(learnt).moving] == [8 * RATE]
 
 
+@pytest.mark.parametrize("is_noise", [False, True])
+def test_a_scene_with_no_fixed_features_is_learnt_and_not_taken_for_tampering(is_noise):
+    plain = np.full((*SHAPE, 3), 140, np.uint8)
+    rgb = list(demo.render(plain, demo.walkers(1, 15), 15, RATE))
+    if is_noise:
+        rgb = list(np.random.default_rng(0).integers(256, size=(30, *SHAPE, 3), dtype=np.uint8))
+    learnt = learn(rgb)
+    assert len(Normal.of(learnt).moving[0]["grey"]) > len(rgb) / 2
+    assert not told(rgb, learnt)
+
+
+def test_a_black_picture_is_covered_even_if_the_camera_never_showed_more():
+    assert told(with_clock([scenery.covered(demo.scene(1))] * 8)) == [("covered", 0, 4)]
+
+
 def test_a_partial_cover_is_boxed():
     rgb = altered(walking(), lambda p: np.hstack([p[:, :240] * 0 + 40, p[:, 240:]]), 4, 12)
     (event,) = events(rgb)

@@ -92,8 +92,9 @@ def update(learnt: Arrays, lesson: Lesson) -> Arrays:
     piece_of = np.repeat(np.arange(len(pieces)), [len(p["when.time_s"]) for p in pieces])
     old = _with_room(old, seen)
     looks = _with_new_views(old.views, seen, when["recording"], lesson)
-    if not looks:
-        return learnt or moving.fit(replace(lesson, samples=[]))
+    if not looks:  # the picture has no fixed features, so all that can be learnt is what moves
+        its = replace(lesson, samples=[part for p in pieces if (part := _part(p, "moving"))])
+        return moving.update(learnt, its) if learnt else moving.fit(its)
 
     verdicts = views.judge(seen, looks)
     is_clear = verdicts.state == State.CLEAR
@@ -192,7 +193,8 @@ def _cuts(seen: Glances) -> Iterator[int]:
     """The first glance, and each that is unlike the one at the cut before."""
     agreement, first = edges.agreement(seen.field, seen.field), 0
     yield first
-    for at in range(1, len(seen)):
+    is_fixed = len(seen) < 4 or np.diagonal(agreement, 1).max() > 0.4  # or all would be cuts
+    for at in range(1, len(seen)) if is_fixed else ():
         pair = [first, at]
         is_cut = agreement[first, at] < 0.3 or seen.is_colour[first] != seen.is_colour[at]
         for values in (seen.sharpness[pair] + 0.01, seen.contrast[pair] + 0.5):

@@ -7,7 +7,15 @@ from enum import IntEnum
 import numpy as np
 
 from reelsift.archive import edges
-from reelsift.detectors.anomaly.glances import DEAD, TILES, WASHED_OUT, Glances, box_of, by_tile
+from reelsift.detectors.anomaly.glances import (
+    DEAD,
+    TILES,
+    WASHED_OUT,
+    Glances,
+    box_of,
+    by_tile,
+    share_beside_clock,
+)
 from reelsift.detectors.contract import Arrays
 
 MOST = 8
@@ -20,11 +28,13 @@ _FAINT = 0.07  # of the view's contrast: night leaves more
 _DULL = 0.35  # of the view's contrast: another part of the scene would have more
 _HIDDEN = 0.5  # of the tiles that had detail: a lorry hides fewer
 _FLAT = 0.06  # of a tile's share of the view's detail
-_GLARE = 0.3  # of the darker half of the view, washed out. Over-exposure reaches that half last
-_SOFT = 0.3  # of the view's sharpness. Infrared and low bit rates leave half
+_GLARE = 0.2  # of the darker half of the view, washed out. Over-exposure reaches that half last
+_SOFT = 0.22  # of the view's sharpness. Shake and low bit rates leave half, and infrared less
 _SAME_SHAPES = 0.7  # correlation of grey levels, which survives any blur
 _BRIGHT = 170  # grey levels: a featureless picture above this is blinded, not covered
-_SEED_AGREEMENT = 0.5
+_BLACK, _DAZZLING = 30, 205  # grey levels
+_SEED_AGREEMENT = 0.5  # between two glances of one view, unless crowds or leaves fill it
+_LEAST_AGREEMENT = 0.3  # of glances with their view: with less there is no fixed scene
 _DRIFT = 0.5  # the most weight that an update gives to new footage
 
 
@@ -115,7 +125,10 @@ def judge(seen: Glances, views: Sequence[View]) -> Verdicts:
     count = len(seen)
     box = np.tile(np.array([0, 0, 1, 1], np.float32), (count, 1))
     blank = np.where(seen.level > _BRIGHT, State.BLINDED, State.COVERED)
-    state = np.where(seen.contrast < _BLANK, blank, State.CLEAR).astype(np.uint8)
+    # With no view to go by, the scene may just be plain. But it is not black or white, and empty.
+    is_extreme = (seen.level < _BLACK) | (seen.level > WASHED_OUT)
+    is_empty = ~_is_open(seen) & ~(share_beside_clock(seen.moved) > 0)
+    state = np.where(is_extreme & is_empty, blank, State.CLEAR).astype(np.uint8)
     if not views:
         return Verdicts(np.zeros(count, np.uint8), np.ones(count, np.uint8), state, box)
     fit = edges.agreement(seen.field, np.stack([view.orientations for view in views]))
@@ -138,7 +151,7 @@ def same_look(seen: Glances, view: View) -> np.ndarray:
 
 def poses(seen: Glances) -> list[np.ndarray]:
     """The clear glances of each way that the camera pointed, the commonest first."""
-    open_ = judge(seen, []).state == State.CLEAR
+    open_ = _is_open(seen)
     if not open_.any():
         return []
     # Tampering may fill most of a short archive, so only the best pictures may found a view.
@@ -146,20 +159,32 @@ def poses(seen: Glances) -> list[np.ndarray]:
     unwashed = (seen.small < WASHED_OUT).mean(axis=(1, 2))
     sharpness = seen.sharpness * seen.enlargement**2
     is_good = open_.copy()
-    for quality, least in ((sharpness, _SOFT), (breadth, 0.65), (unwashed, 0.7)):
+    for quality, least in ((sharpness, 0.3), (breadth, 0.65), (unwashed, 0.7)):
         is_good &= quality >= least * np.quantile(quality[open_], 0.9)
+    fields = seen.field[is_good]
+    usual = (fields[2:] * fields[:-2].conj()).real.sum(axis=(1, 2))  # a second apart
+    least = min(_SEED_AGREEMENT, 0.6 * float(np.median(usual)) if len(usual) else 1)
     found: list[np.ndarray] = []
-    while len(good := np.flatnonzero(is_good & open_)) and len(found) < MOST:
+    for _ in range(2 * MOST):
+        if not len(good := np.flatnonzero(is_good & open_)):
+            break
         seeds = good[:: len(good) // 100 + 1]
-        is_near = edges.agreement(seen.field[seeds], seen.field[good]) > _SEED_AGREEMENT
+        is_near = edges.agreement(seen.field[seeds], seen.field[good]) > max(least, 0.1)
         near = good[is_near[is_near.sum(axis=1).argmax()]]
         if not len(near):
             break
         rest = np.flatnonzero(open_)
-        state = judge(seen[rest], [typical(seen[near])]).state
+        state = judge(seen[rest], [view := typical(seen[near])]).state
         open_[rest[state != State.TURNED]] = open_[near] = False
-        found += [members] if len(members := rest[state == State.CLEAR]) else []
-    return sorted(found, key=len, reverse=True)
+        if len(members := rest[state == State.CLEAR]) and view.agreement >= _LEAST_AGREEMENT:
+            found.append(members)
+    # A few glances always agree with each other, even from a camera that never keeps still.
+    is_fixed = max(map(len, found), default=0) >= min(len(seen) / 5, 8)
+    return sorted(found, key=len, reverse=True) if is_fixed else []
+
+
+def _is_open(seen: Glances) -> np.ndarray:
+    return (seen.contrast >= _BLANK) | seen.is_lit_in_places
 
 
 def _shapes(seen: Glances, view: View) -> np.ndarray:
@@ -170,33 +195,30 @@ def _shapes(seen: Glances, view: View) -> np.ndarray:
 def _state(
     seen: Glances, view: View, fit: np.ndarray, blank: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    contrast = (seen.contrast + 0.05) / (view.contrast + 0.05)
+    contrast = seen.contrast / view.contrast if view.contrast >= _BLANK else np.ones(len(seen))
     is_dark = (view.small <= np.median(view.small)) & (view.small < 0.6 * 255)
     washed = (seen.small >= WASHED_OUT) & (view.small < WASHED_OUT - 20)
     is_glare = (washed & is_dark).sum(axis=(1, 2)) > _GLARE * max(is_dark.sum(), is_dark.size / 8)
     is_glare |= washed.mean(axis=(1, 2)) > 0.8
+    is_glare |= (seen.level > _DAZZLING) & (contrast < 3 * _FAINT)
+    flat, is_hidden = _hidden(seen, view)
 
-    had_detail = view.detail > max(0.1 * view.contrast**2, _BLANK**2)
-    kept = seen.detail[:, had_detail] / view.detail[had_detail]
-    best = np.sort(kept, axis=1)[:, kept.shape[1] * 5 // 6, None] if kept.size else kept
-    is_flat = (kept < _FLAT * np.minimum(best, 1)) & (_local_fit(seen, view)[:, had_detail] < 0.3)
-    is_hidden = is_flat.sum(axis=1) > _HIDDEN * had_detail.sum()
-
+    has_switched = seen.is_colour != bool(view.is_colour)
     allowance = np.minimum(view.enlargement / seen.enlargement, 1) ** 2
-    is_soft = seen.sharpness < _SOFT * view.sharpness * allowance
+    is_soft = seen.sharpness < _SOFT * view.sharpness * allowance / (1 + has_switched)
     is_soft &= _shapes(seen, view) > _SAME_SHAPES
-    least = np.where(seen.is_colour == bool(view.is_colour), _FITS, _FAINTLY_FITS)
+    least = np.where(has_switched, _FAINTLY_FITS, _FITS)
     is_lost = fit < least
     is_shifted = np.zeros(len(seen), bool)
-    for at in np.flatnonzero((fit < _SURELY_FITS) & (seen.contrast >= _BLANK)):
+    for at in np.flatnonzero((fit < _SURELY_FITS) & _is_open(seen)):
         elsewhere = edges.shifted_agreement(seen.field[at], view.orientations) / view.agreement
         is_shifted[at] = elsewhere > max(fit[at] + 0.15, 0.5)
     gain = np.clip(seen.level / max(float(view.small.mean()), 1), 0.5, 1)
-    is_blank = is_lost & ((contrast < _DULL * gain) | (seen.contrast < _BLANK))
+    is_blank = is_lost & ((contrast < _DULL * gain) | ~_is_open(seen))
 
     rules = (
         (is_glare, State.BLINDED),
-        (is_shifted, State.TURNED),
+        (is_shifted & ~is_hidden, State.TURNED),
         (is_soft & (contrast > 0.03), State.DEFOCUSED),
         (is_blank | is_hidden | (contrast < _FAINT), blank),
         (is_lost, State.TURNED),
@@ -204,12 +226,26 @@ def _state(
     state = np.select([test for test, _ in rules], [then for _, then in rules], State.CLEAR)
     box = np.tile(np.array([0, 0, 1, 1], np.float32), (len(seen), 1))
     for at in np.flatnonzero(is_hidden & (state == State.COVERED) & ~is_blank):
-        tiles = np.zeros(len(had_detail), bool)
-        tiles[had_detail] = is_flat[at]
-        box[at] = box_of(tiles.reshape(TILES))
-    for at in np.flatnonzero(is_glare):
+        box[at] = box_of(flat[at].reshape(TILES))
+    for at in np.flatnonzero(is_glare & (washed.mean(axis=(1, 2)) > 0.1)):
         box[at] = box_of(seen.small[at] >= WASHED_OUT)
     return state, box
+
+
+def _hidden(seen: Glances, view: View) -> tuple[np.ndarray, np.ndarray]:
+    """(n, tiles) those that have gone flat, and (n,) whether they are too many for a lorry."""
+    had_detail = view.detail > max(0.1 * view.contrast**2, _BLANK**2)
+    if not had_detail.any():
+        return np.zeros(seen.detail.shape, bool), np.zeros(len(seen), bool)
+    kept = np.sort(seen.detail[:, had_detail] / view.detail[had_detail], axis=1)
+    gain = np.minimum(kept[:, kept.shape[1] * 5 // 6, None], 1)
+    is_flat = seen.detail < np.maximum(_FLAT * gain * view.detail, _BLANK**2 / 2)
+    is_flat &= _local_fit(seen, view) < 0.3
+    lost = is_flat[:, had_detail].mean(axis=1)
+    # Where the ground is plain, half of the picture may hold little of the detail.
+    now, usual = by_tile(seen.small), by_tile(view.small[None])
+    area = (is_flat & (now < _DAZZLING) & (np.abs(now - usual) > 0.1 * usual + 2)).mean(axis=1)
+    return is_flat, (lost > _HIDDEN) | ((area > 0.9 * _HIDDEN) & (lost > _HIDDEN / 2))
 
 
 def _local_fit(seen: Glances, view: View) -> np.ndarray:
