@@ -1,7 +1,7 @@
 """What the default detector learns of a camera: its views, what moves in each, and its hours."""
 
 import zlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import count, pairwise, takewhile
 
@@ -189,18 +189,18 @@ def _turnover(seen: Glances, when: Arrays) -> np.ndarray:
     return np.asarray(sum(map(objects.turnover, parts)))
 
 
-def _cuts(seen: Glances) -> Iterator[int]:
+def _cuts(seen: Glances) -> list[int]:
     """The first glance, and each that is unlike the one at the cut before."""
-    agreement, first = edges.agreement(seen.field, seen.field), 0
-    yield first
-    is_fixed = len(seen) < 4 or np.diagonal(agreement, 1).max() > 0.4  # or all would be cuts
-    for at in range(1, len(seen)) if is_fixed else ():
-        pair = [first, at]
+    agreement, contrast, cuts = edges.agreement(seen.field, seen.field), seen.contrast, [0]
+    for at in range(1, len(seen)):
+        first, pair = cuts[-1], [cuts[-1], at]
         is_cut = agreement[first, at] < 0.3 or seen.is_colour[first] != seen.is_colour[at]
-        for values in (seen.sharpness[pair] + 0.01, seen.contrast[pair] + 0.5):
+        for values in (seen.sharpness[pair] + 0.01, contrast[pair] + 0.5):
             is_cut |= values.min() < 0.35 * values.max()
-        if is_cut and seen.contrast[pair].max() > 1:
-            yield (first := at)
+        if is_cut and contrast[pair].max() > 1:
+            cuts.append(at)
+    # In a scene with no fixed features, every glance is unlike the last.
+    return cuts if len(cuts) <= max(len(seen) / 2, 2) else [0]
 
 
 def _alone(clip: Clip, core: slice) -> Clip:

@@ -34,7 +34,7 @@ _SAME_SHAPES = 0.7  # correlation of grey levels, which survives any blur
 _BRIGHT = 170  # grey levels: a featureless picture above this is blinded, not covered
 _BLACK, _DAZZLING = 30, 205  # grey levels
 _SEED_AGREEMENT = 0.5  # between two glances of one view, unless crowds or leaves fill it
-_LEAST_AGREEMENT = 0.3  # of glances with their view: with less there is no fixed scene
+_LEAST_AGREEMENT = 0.25  # of glances a second apart: with less there is no fixed scene
 _DRIFT = 0.5  # the most weight that an update gives to new footage
 
 
@@ -163,22 +163,26 @@ def poses(seen: Glances) -> list[np.ndarray]:
         is_good &= quality >= least * np.quantile(quality[open_], 0.9)
     fields = seen.field[is_good]
     usual = (fields[2:] * fields[:-2].conj()).real.sum(axis=(1, 2))  # a second apart
-    least = min(_SEED_AGREEMENT, 0.6 * float(np.median(usual)) if len(usual) else 1)
+    kept = float(np.quantile(usual, 0.75)) if len(usual) else 1
+    if kept < _LEAST_AGREEMENT:
+        return []
     found: list[np.ndarray] = []
     for _ in range(2 * MOST):
         if not len(good := np.flatnonzero(is_good & open_)):
             break
         seeds = good[:: len(good) // 100 + 1]
-        is_near = edges.agreement(seen.field[seeds], seen.field[good]) > max(least, 0.1)
+        is_near = edges.agreement(seen.field[seeds], seen.field[good]) > min(
+            _SEED_AGREEMENT, 0.6 * kept
+        )
         near = good[is_near[is_near.sum(axis=1).argmax()]]
         if not len(near):
             break
         rest = np.flatnonzero(open_)
-        state = judge(seen[rest], [view := typical(seen[near])]).state
+        state = judge(seen[rest], [typical(seen[near])]).state
         open_[rest[state != State.TURNED]] = open_[near] = False
-        if len(members := rest[state == State.CLEAR]) and view.agreement >= _LEAST_AGREEMENT:
+        if len(members := rest[state == State.CLEAR]):
             found.append(members)
-    # A few glances always agree with each other, even from a camera that never keeps still.
+    # A few glances agree with each other even if the camera is carried about.
     is_fixed = max(map(len, found), default=0) >= min(len(seen) / 5, 8)
     return sorted(found, key=len, reverse=True) if is_fixed else []
 
