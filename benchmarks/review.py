@@ -21,9 +21,23 @@ from reelsift import demo
 from reelsift.review.similar import similar
 
 REPEATS = 5
-# Model-labelled, from the box in each event's thumbnail. Every other clip's events are cyclists.
-# Clips 7 and 8 hold both kinds, so there the label goes by which the peak frame was seen to be.
-NOT_CYCLISTS = {"Test004": range(180), "Test007": range(120, 180), "Test012": range(180)}
+# Model-labelled: what is in the box at these peak frames of each Ped2 test clip. Several clips hold
+# more than one kind of thing, so an event that peaks elsewhere needs a look at its thumbnail.
+SEEN = {
+    1: {113: "cyclist", 179: "cyclist"},
+    2: {107: "cyclist", 154: "cyclist"},
+    3: {69: "cyclist", 73: "cyclist"},
+    4: {73: "cart", 135: "cyclist"},
+    5: {54: "cyclist", 60: "cyclist"},
+    6: {72: "cyclist", 80: "cyclist"},
+    7: {143: "skater", 144: "skater"},
+    8: {18: "cyclist"},
+    9: {66: "cyclist", 73: "cyclist"},
+    10: {0: "cyclist", 76: "cyclist", 149: "cyclist"},
+    11: {145: "cyclist", 146: "cyclist"},
+    12: {139: "skater", 144: "skater"},
+}
+SAME_PEAK = 5  # frames
 
 
 def opening_s(page_path: Path) -> float:
@@ -68,8 +82,14 @@ def at_scale(scratch: Path, events: int, searched: int) -> dict[str, object]:
     }
 
 
+def nearest_seen(event: dict) -> tuple[int, str]:
+    """How many frames from its peak the nearest label is, and that label."""
+    seen = SEEN[int(Path(event["path"]).stem.removeprefix("Test"))]
+    return min((abs(frame - event["peak_frame"]), label) for frame, label in seen.items())
+
+
 def is_cyclist(event: dict) -> bool:
-    return event["peak_frame"] not in NOT_CYCLISTS.get(Path(event["path"]).stem, ())
+    return nearest_seen(event)[1] == "cyclist"
 
 
 def on_ped2(scratch: Path, data: Path) -> dict[str, object]:
@@ -97,6 +117,7 @@ def on_ped2(scratch: Path, data: Path) -> dict[str, object]:
     return {
         "events": len(events),
         "cyclists": len(cyclists),
+        "labels_to_check": [e["event_id"] for e in events if nearest_seen(e)[0] > SAME_PEAK],
         "nearest_in_another_clip_is_a_cyclist": sum(is_cyclist(ranked[0]) for ranked in others),
         "expected_by_chance": sum(statistics.mean(map(is_cyclist, ranked)) for ranked in others),
         "share_of_pairs_with_the_cyclist_nearer": statistics.mean(pairs),

@@ -78,11 +78,16 @@ def test_a_runners_nearest_is_the_other_runner_and_nothing_heavy_is_imported(cas
     assert not imported & {"torch", "numba", "av", "scipy"}
 
 
-def test_the_ranking_is_by_distance_between_the_events_mean_descriptors(own_case, events):
+def test_the_ranking_is_by_distance_between_the_mean_descriptors_near_the_peaks(own_case, events):
     rng, event = np.random.default_rng(0), events["runner"]
     values = rng.normal(size=(40, 3, 5)).astype(np.float32)
     spans = [
-        {"first_frame": 100 * n, "last_frame": 100 * n + 20, "end_s": 4 * n + 0.8}
+        {
+            "first_frame": 100 * n,
+            "peak_frame": 100 * n + 10,
+            "last_frame": 100 * n + 60,
+            "end_s": 4 * n + 2.4,
+        }
         for n in range(40)
     ]
     replace_rows(

@@ -56,6 +56,14 @@ def test_importing_again_merges_and_an_old_file_undoes_nothing(own_case, events,
     assert own_case.verdicts["verdict"].to_pylist() == ["dismissed"] * 2
 
 
+def test_a_file_with_no_note_column_erases_no_note(own_case, events, take, tmp_path):
+    take(row := events["runner"] | {"verdict": "confirmed", "note": "kept"})
+    names = ["recording_id", "detector", "first_frame", "last_frame", "verdict"]
+    sheets.write_csv(path := tmp_path / "bare.csv", names, [row | {"verdict": "dismissed"}])
+    assert import_verdicts(own_case, path).changed == 1
+    assert own_case.verdicts["note"].to_pylist() == ["kept"]
+
+
 def test_a_file_saved_by_a_spreadsheet_is_read(own_case, events, tmp_path):
     key = events["runner"]["recording_id"]
     (path := tmp_path / "v.csv").write_bytes(

@@ -18,6 +18,7 @@ BY_LOOKS, BY_OUTLINE = "looks and motion", "reason, box and length"
 _FRAME_BITS = 32
 # Frames are described twice a second, so a briefer event borrows from this far either side.
 _BORROW_S = 0.5
+_NEAR_S = 1.0  # of the peak, which is what people are shown. Further off it may be another thing
 _OCTAVES = 8  # of length that count as much as the picture's width
 
 
@@ -86,10 +87,10 @@ def _search(
 
 
 def _descriptors(results: "Results", events: pa.Table) -> tuple[np.ndarray, np.ndarray]:
-    """The rows of the events that have descriptors, and the mean of each one's."""
+    """The rows of the events that have descriptors, and the mean of those near each one's peak."""
     recordings = events["recording_id"].unique()
 
-    def keys(table: pa.Table, frames: np.ndarray) -> np.ndarray:
+    def keys(table: pa.Table, frames: np.ndarray | int) -> np.ndarray:
         number = pc.index_in(table["recording_id"], recordings).fill_null(-1).to_numpy()
         return (number.astype(np.int64) << _FRAME_BITS) + frames
 
@@ -99,12 +100,15 @@ def _descriptors(results: "Results", events: pa.Table) -> tuple[np.ndarray, np.n
     if (lengths != length).any():  # some are from a release that described frames differently
         stored = stored.filter(lengths == length)
     order = np.argsort(places := keys(stored, stored["frame"].to_numpy()), kind="stable")
-    first_frame, last_frame = (events[name].to_numpy() for name in ("first_frame", "last_frame"))
-    rate_hz = last_frame / np.maximum(events["end_s"].to_numpy(), _BORROW_S)
-    is_brief = last_frame - first_frame < rate_hz * _BORROW_S
-    reach = np.ceil(is_brief * rate_hz * _BORROW_S).astype(np.int64)
-    firsts = keys(events, first_frame - reach)
-    lasts = firsts + last_frame - first_frame + 2 * reach
+    first_frame, peak, last_frame = (
+        events[f"{n}_frame"].to_numpy() for n in ("first", "peak", "last")
+    )
+    rate_hz = last_frame / np.maximum(events["end_s"].to_numpy(), _NEAR_S)
+    near, borrowed = (np.ceil(rate_hz * s).astype(np.int64) for s in (_NEAR_S, _BORROW_S))
+    borrowed *= last_frame - first_frame < borrowed
+    base = keys(events, 0)
+    firsts = base + np.maximum(first_frame - borrowed, peak - near)
+    lasts = base + np.minimum(last_frame + borrowed, peak + near)
     first, stop = np.searchsorted(places[order], [firsts, lasts + 1])
     is_moving = pc.is_in(events["reason"], pa.array(list(MOVING))).to_numpy()
     rows = np.flatnonzero(is_moving & (stop > first))

@@ -47,7 +47,9 @@ def import_verdicts(results: "Results", path: str | Path) -> Imported:
     with writing(results.path, "results") as folder:
         held = {_key(row): row for row in results.table("verdicts").to_pylist()}
         for row in rows:
-            outcome = _outcome(row, held.get(_key(row)))
+            old = held.get(_key(row))
+            row.setdefault("note", old and old["note"])
+            outcome = _outcome(row, old)
             counts[outcome] += 1
             if outcome in ("added", "changed"):
                 now = datetime.now(UTC).replace(tzinfo=None)
@@ -133,6 +135,8 @@ def _checked(results: "Results", rows: Iterable[tuple[dict[str, str], str]]) -> 
     detectors = results.table("scans", ["detector"])["detector"].unique().to_pylist()
     for cells, where in rows:
         key, detector, first, last, verdict = (cells.get(name, "").lower() for name in _NEEDED)
+        if not key:
+            raise UsageError(f"{where}: recording_id is empty: fill it in, or remove the row")
         if key not in counts:
             raise UsageError(
                 f"{where}: these results have no recording {key!r}: the file is from another "
@@ -147,7 +151,7 @@ def _checked(results: "Results", rows: Iterable[tuple[dict[str, str], str]]) -> 
             raise UsageError(f"{where}: that recording has no frames {first} to {last}")
         yield {
             **dict(zip(_NEEDED, (key, detector, first_frame, last_frame, verdict), strict=True)),
-            "note": cells.get("note") or None,
+            **({"note": cells["note"] or None} if "note" in cells else {}),
             "reviewer": cells.get("reviewer") or None,
             "decided": _decided(cells.get("decided", ""), where),
         }
