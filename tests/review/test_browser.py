@@ -11,7 +11,7 @@ from reelsift.review.report import write_report
 from reelsift.review.verdicts import import_verdicts
 from reviewing import CAMERA, MARKUP, NOTE, read_csv, replace_rows
 
-pytestmark = pytest.mark.usefixtures("report")
+pytestmark = pytest.mark.usefixtures("report")  # so that Dask starts before Playwright
 
 
 def listed(page):
@@ -140,6 +140,15 @@ def test_verdicts_by_keyboard_survive_a_reload_a_refresh_and_the_way_back(
     expect(card(page, second)).to_contain_text(MARKUP)
     page.keyboard.press("u")
     expect(page.locator("#tally")).to_have_text("2 to review, 1 confirmed, 0 dismissed")
+
+
+def test_a_quiet_night_does_not_look_like_one_with_no_footage(visit, case, tmp_path):
+    page = visit(write_report(case, tmp_path, min_score=1000).path.parent)
+    expect(page.locator("#count")).to_contain_text("No events")
+    expect(page.locator("#scanned")).to_contain_text("3 recordings")
+    page.keyboard.type("jc .")
+    page = visit(write_report(case, tmp_path, from_time="2027-02-01").path.parent)
+    expect(page.locator("#scanned.bad")).to_contain_text("Nothing")
 
 
 def test_both_pages_fit_a_phone_and_paper_names_each_events_source(visit, report, case, events):

@@ -81,6 +81,15 @@ def test_pictures_of_events_that_have_left_go_and_other_files_stay(case, own_rep
     assert "220030" not in "".join(path.read_text() for path in own_report.glob("*.[hc]*"))
 
 
+def test_a_camera_that_stopped_before_the_window_shows_as_missing(own_case, tmp_path):
+    rows = own_case.coverage.to_pylist()
+    first = min(rows, key=lambda row: row["start_time"])
+    replace_rows(own_case, "coverage", [*rows, first | {"camera": "gate"}])
+    write_report(own_case, out := tmp_path / "report", from_time="2027-01-01 22:00:45", clips=0)
+    lane = next(lane for lane in page_data(out)["lanes"] if lane["camera"] == "gate")
+    assert lane["stretches"] == [[lane["start"], lane["start"] + 10, "missing"]]
+
+
 def test_it_says_what_it_left_unrendered_and_unlisted(own_case, events, tmp_path, monkeypatch):
     monkeypatch.setattr(reports, "MOST_LISTED", 10)
     replace_rows(own_case, "events", many(events["second runner"], 30))

@@ -31,6 +31,7 @@ class Inventory:
     results: "Results"  # narrowed to the recordings
     window: tuple[datetime | None, datetime | None]
     is_cut: bool  # to the latest MOST_RECORDINGS
+    timeless: int  # recordings left out because they cannot be placed in the window
     recordings: list[Row]  # in order of path, each with its `detectors` and `baselines`
     gaps: dict[str, list[Row]]  # by recording
     unscanned: list[Row]  # path, state and why
@@ -84,8 +85,19 @@ def inventory_of(whole: "Results", choice: Row) -> Inventory:
         run |= {name: json.loads(run[name]) for name in ("settings", "versions", "weights")}
     skipped = [file for file in files if file["state"] == "skipped"]
     thresholds = sorted({scan["threshold"] or 1.0 for own in scans.values() for scan in own})
+    is_timeless = pc.field("start_time").is_null() & (pc.field("status") == "complete")
     return Inventory(
-        results, window, is_cut, recordings, gaps, unscanned, skipped, scanned_s, thresholds, runs
+        results=results,
+        window=window,
+        is_cut=is_cut,
+        timeless=len(whole.table("recordings", [], is_timeless)) if any(window) else 0,
+        recordings=recordings,
+        gaps=gaps,
+        unscanned=unscanned,
+        skipped=skipped,
+        scanned_s=scanned_s,
+        thresholds=thresholds,
+        runs=runs,
     )
 
 

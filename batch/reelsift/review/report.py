@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 from filelock import FileLock, Timeout
 
@@ -57,9 +58,8 @@ def write_report(
         raise UsageError("--clips is a number of events, and cannot be negative")
     root, chosen = Path(output).expanduser().resolve(), results.find_events(**choice)
     inventory = inventory_of(results, choice)
-    if inventory.is_cut:
-        covered = [recording["recording_id"] for recording in inventory.recordings]
-        chosen = chosen.filter(pc.field("recording_id").isin(covered))
+    covered = pa.array([row["recording_id"] for row in inventory.recordings], pa.string())
+    chosen = chosen.filter(pc.field("recording_id").isin(covered))
     case = inventory.runs[-1]["run_id"] if inventory.runs else ""
     with _claimed(root) as state:
         is_refresh = state.get("case") == case

@@ -47,8 +47,13 @@ def timeline_of(whole: "Results", inventory: Inventory, cameras: Collection[str]
     stretches: dict[tuple[bool, str], list[Any]] = defaultdict(list)  # by undated, and camera
     for row in whole.table("coverage").sort_by("start_time").to_pylist():
         start, end = max(row["start_time"], first), min(row["end_time"], last)
-        if start <= end and (not cameras or row["camera"] in cameras):
-            stretches[False, row["camera"]].append([seconds(start), seconds(end), row["state"]])
+        if not cameras or row["camera"] in cameras:
+            own = stretches[False, row["camera"]]
+            own += [[seconds(start), seconds(end), row["state"]]] if start <= end else []
+    # A camera with no footage in the window must not drop out of sight.
+    edges = [edge for own in stretches.values() for stretch in own for edge in stretch[:2]]
+    for own in stretches.values():
+        own += [[min(edges), max(edges), "missing"]] if edges and not own else []
     starts: dict[str, tuple[tuple[bool, str], float]] = {}
     ends_s: dict[str, float] = defaultdict(float)
     for recording in (recording for recording in recordings if recording["camera"]):
