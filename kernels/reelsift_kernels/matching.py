@@ -17,7 +17,7 @@ X, Y, SHARE, LEFT_OVER, VACATED, SHARPNESS, LIKENESS, LIKENESS_AT_REST = range(8
 """What `match` finds of a cell: its travel in a plate's pixels; the share of it which that travel
 explains; the share of the change around it that remains; the change at the place that it left,
 over its own; the fine detail that came along, over the change; and the correlation of that detail,
-with and without the travel."""
+with the travel and, at either end, without."""
 
 _WINDOW = 2 * SIDE
 _TRAVEL_COST = f32(0.008)  # of a window's change, for each pixel: of equal matches the nearest wins
@@ -140,8 +140,8 @@ def _appraise(before: Array, after: Array, wanted: Array, tolerance: Array, out:
                 u, v = int(found[X] + 64.5) - 64, int(found[Y] + 64.5) - 64  # rounded
                 whole_u, whole_v = 64 - int(64 - found[X]), 64 - int(64 - found[Y])  # rounded up
                 p, q = f32(whole_u) - found[X], f32(whole_v) - found[Y]
-                share = left_over = vacated = carried = rested = zero
-                change = energy = own = there = here = one
+                share = left_over = vacated = carried = rested = remained = zero
+                change = energy = own = there = here = since = one
                 for y in range(max(top, 1), top + _WINDOW):
                     for x in range(max(left, 1), left + _WINDOW):
                         j, i = max(y - whole_v, 0), max(x - whole_u, 0)
@@ -163,13 +163,16 @@ def _appraise(before: Array, after: Array, wanted: Array, tolerance: Array, out:
                         near = (
                             four * b[y, x] - b[y - 1, x] - b[y + 1, x] - b[y, x - 1] - b[y, x + 1]
                         )
+                        now = four * a[j, i] - a[j - 1, i] - a[j + 1, i] - a[j, i - 1] - a[j, i + 1]
+                        remained, since = remained + now * far, since + now * now
                         carried, rested = carried + fine * far, rested + fine * near
                         own, there, here = own + fine * fine, there + far * far, here + near * near
                 found[SHARE], found[LEFT_OVER] = share / f32(SIDE**2), left_over / change
                 found[VACATED], found[SHARPNESS] = vacated / change, carried / energy
                 found[LIKENESS] = carried / math.sqrt(own * there)
                 if max(abs(u), abs(v)) > 1:  # any nearer, and the two are alike anyway
-                    found[LIKENESS_AT_REST] = rested / math.sqrt(own * here)
+                    at_target = rested / math.sqrt(own * here)
+                    found[LIKENESS_AT_REST] = max(at_target, remained / math.sqrt(since * there))
 
 
 @Loop

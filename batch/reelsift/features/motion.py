@@ -6,13 +6,14 @@ import numpy as np
 
 from reelsift.features import steps
 from reelsift.features.clips import Clip, shared
-from reelsift.features.travel import ramp, travel
+from reelsift.features.travel import travel
 from reelsift_kernels import matching
 from reelsift_kernels import motion as kernels
 from reelsift_kernels.arrays import Array, array_module, to_host
 
 _POOL_S, _POOL_STEPS = 0.3, 3  # either side of a step: longer steadies gait, and blurs an event
 _SUPPORT = 0.25  # of a cell, moving likewise in the steps on both sides, to be fully believed
+_SWEEP_PX, _MOST_SWEPT = 12.0, 2.0
 _TWO_STEPS_S = 0.85  # steps that last longer together say nothing about each other
 MOVING_SHARE = 0.1  # of a cell's neighbourhood, for its speeds and looks to be worth describing
 
@@ -53,10 +54,12 @@ def motion(clip: Clip) -> Motion:
     ends_s = clip.time_s[marks]
     step_s = np.maximum(np.diff(ends_s), 1e-3).astype(np.float32)
     vectors, glare = travel(clip.grey[xp.asarray(marks)])
+    # Only the edges of a plain thing can be matched, and each has swept this many cells.
+    swept = (xp.hypot(vectors[..., 0], vectors[..., 1]) / _SWEEP_PX).clip(1, _MOST_SWEPT)
     vectors[..., :2] /= xp.asarray(step_s)[:, None, None, None]
     # A longer step uncovers more of the ground.
     vectors[..., 2] *= xp.asarray(np.sqrt(np.minimum(steps.STEP_S / step_s, 1)))[:, None, None]
-    vectors[..., 2] *= _lasting(vectors, step_s)
+    vectors[..., 2] *= _lasting(vectors, step_s, _SUPPORT * swept**2) * swept**1.5
 
     bins, weights = kernels.binned(vectors), xp.asarray(_pooling(ends_s[1:] - step_s / 2))
     share = kernels.pooled_share(bins, weights) * xp.asarray(clip.watched)
@@ -70,11 +73,11 @@ def activity(clip: Clip) -> np.ndarray:
     return to_host(moved.share.mean(axis=(1, 2)))[moved.step[clip.core]]
 
 
-def _lasting(vectors: Array, step_s: np.ndarray) -> Array:
+def _lasting(vectors: Array, step_s: np.ndarray, needed: Array) -> Array:
     """From 0 to 1. Things keep their course for a moment, and chance matches do not."""
     xp, are_near = array_module(vectors), step_s[1:] + step_s[:-1] < _TWO_STEPS_S
     sides = [
-        ramp(matching.support(vectors, xp.asarray(step_s), towards), 0, _SUPPORT)
+        matching.support(vectors, xp.asarray(step_s), towards) / needed
         + xp.asarray(~has_neighbour)[:, None, None]
         for towards, has_neighbour in ((-1, np.r_[False, are_near]), (1, np.r_[are_near, False]))
     ]

@@ -30,8 +30,8 @@ _VACATED = (0.1, 0.2)  # or it is bare ground, matched to other bare ground
 _SHARPNESS = (0.05, 0.3)  # or it is an insect at the lens, or a pool of light
 _LIKENESS = (0.2, 0.4)
 _OVER_REST = (0.0, 0.2)  # or it is light running along an edge
-_CRISP = (0.05, 0.1)  # the change of detail around it, over the change of grey
-_WHOLLY_CRISP = (1.2, 2.4)  # there is no light to allow for
+_CRISP = (0.015, 0.035)  # the change of detail around it, over the change of grey
+_WHOLLY_CRISP = (0.8, 1.6)  # there is no light to allow for
 
 _GLARE = 0.15  # a strong change less crisp than this is light, and spoils the look of cells near it
 
@@ -96,22 +96,24 @@ def _believed(
 ) -> Array:
     xp = array_module(later)
     found = matching.match(earlier, later, wanted, tolerance)[wanted].T
-    over_rest = ramp(found[matching.LIKENESS] - found[matching.LIKENESS_AT_REST], *_OVER_REST)
+    over_rest = _ramp(found[matching.LIKENESS] - found[matching.LIKENESS_AT_REST], *_OVER_REST)
+    # The faster an edge goes, the wider the band of change behind it.
+    smeared = (xp.hypot(found[matching.X], found[matching.Y]) / 3).clip(1, 3)
     share = (
         found[matching.SHARE]
-        * ramp(found[matching.LEFT_OVER], *_LEFT_OVER)
-        * ramp(found[matching.VACATED], *_VACATED)
-        * ramp(found[matching.SHARPNESS], *_SHARPNESS)
-        * ramp(found[matching.LIKENESS], *_LIKENESS)
-        * ramp(crisp[wanted], *_CRISP)
-        * xp.maximum(over_rest, ramp(widely[wanted], *_WHOLLY_CRISP))
+        * _ramp(found[matching.LEFT_OVER], *_LEFT_OVER)
+        * _ramp(found[matching.VACATED], *_VACATED)
+        * _ramp(found[matching.SHARPNESS] * smeared, *_SHARPNESS)
+        * _ramp(found[matching.LIKENESS], *_LIKENESS)
+        * _ramp(crisp[wanted], *_CRISP)
+        * xp.maximum(over_rest, _ramp(widely[wanted], *_WHOLLY_CRISP))
     )
     vectors = xp.zeros((*wanted.shape, 3), xp.float32)
     vectors[wanted] = xp.stack([2 * found[matching.X], 2 * found[matching.Y], share], axis=1)
     return vectors
 
 
-def ramp(values: Array, none: float, full: float) -> Array:
+def _ramp(values: Array, none: float, full: float) -> Array:
     return ((values - none) / (full - none)).clip(0, 1)
 
 

@@ -28,7 +28,7 @@ _RECALL = 0.5  # of a pattern's sightings, at each update: once a night never be
 _SIGMA_S = 0.3  # longer steadies the score and blurs an event's ends
 _SOFTENING = 0.3  # floors added before taking logarithms, so that 0 has one
 _THRESHOLD_QUANTILE = 0.995
-_LEAST_THRESHOLD = 0.6  # floors
+_BRIEF_S = 2.0  # a short sample misses the tail of what is normal: this long doubles the threshold
 _PLAINLY_STRANGE = 6.0  # floors: in unlabelled footage an outlier, however common such peaks are
 _CLEAR = 1.8  # lower takes a motorway's lorries for events, and higher learns weak events as normal
 
@@ -46,7 +46,7 @@ def fit(channel: Channel, lesson: Lesson) -> Arrays:
     return {
         **normal.embedding,
         **filter_arrays(build(normal.points)),
-        **stored(floor=floor, threshold=threshold(scores, lesson)),
+        **stored(floor=floor, threshold=threshold(channel, scores, lesson)),
     }
 
 
@@ -93,13 +93,14 @@ def smoothed(peaks: np.ndarray, time_s: np.ndarray) -> np.ndarray:
     return np.expm1(smooth(np.log1p(peaks / _SOFTENING), time_s, _SIGMA_S)) * _SOFTENING
 
 
-def threshold(scores: np.ndarray, lesson: Lesson) -> float:
+def threshold(channel: Channel, scores: np.ndarray, lesson: Lesson) -> float:
     if not lesson.known_normal:
         scores = calibration.without_events(
             scores, lesson.footage_s, _SOFTENING, _PLAINLY_STRANGE, _CLEAR
         )
     level = calibration.kde_quantile(np.log1p(scores / _SOFTENING), _THRESHOLD_QUANTILE)
-    return max(float(np.expm1(level)) * _SOFTENING, _LEAST_THRESHOLD)
+    margin = 1 + _BRIEF_S / max(lesson.footage_s, _BRIEF_S) * lesson.known_normal
+    return max(float(np.expm1(level)) * _SOFTENING * margin, channel.least_threshold)
 
 
 def prior(channel: Channel, grid: Grid) -> dict[str, np.ndarray]:

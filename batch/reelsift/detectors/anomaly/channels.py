@@ -16,7 +16,7 @@ from reelsift_kernels.motion import MOVING, SPEED_BINS, shift_speeds
 
 _SAMPLE_STEP_S = 0.2  # frames closer than this pool the same flow, and teach nothing new
 _SPEED_EMPHASIS = 1 + np.arange(SPEED_BINS, dtype=np.float32)  # slow crowds are no news
-_PLACE_EMPHASIS = np.array([1.5, 0.25], np.float32)  # a picture height down, and across
+_PLACE_EMPHASIS = np.array([1.5, 0.45], np.float32)  # a picture height down, and across
 _SIZE_DISCOUNT = 0.25  # 1 would make a distant runner count as much as a near one, noise and all
 _BEATEN = 0.1  # of the movement that a typical busy cell sees
 _PLANE_RIDGE = 1e-3  # keeps perspective level along a direction in which nothing was seen
@@ -29,6 +29,7 @@ class Channel:
     adapt: Adapt
     embed: Embed
     least_floor: float  # distances below this are ordinary, however uniform the footage
+    least_threshold: float  # floors
     crowding: float  # what a frame gains when much of what moves is strange, not just one thing
     # Features that stand in for normal where too little moves. Without them the channel is off.
     prior: np.ndarray | None = None
@@ -95,7 +96,10 @@ MOTION = Channel(
     adapt=_perspective,
     embed=_embed_speeds,
     least_floor=0.05,
+    least_threshold=0.6,
     crowding=6.0,
     prior=np.zeros(HISTOGRAM_CHANNELS, np.float32),  # stillness
 )
-APPEARANCE = Channel("appearance", _whitening, _embed_looks, least_floor=0.3, crowding=0.0)
+APPEARANCE = Channel(
+    "appearance", _whitening, _embed_looks, least_floor=0.3, least_threshold=0.9, crowding=0.0
+)

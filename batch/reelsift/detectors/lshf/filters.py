@@ -35,7 +35,11 @@ def fit(lesson: Lesson) -> Arrays:
     ordinary = max(float(np.quantile(responses, _ORDINARY_QUANTILE)), 1.0)
     learnt = {**normal.embedding, **stored(least_radius=least_radius, ordinary=ordinary)}
     scores = normal.held_out_scores(without, partial(_maps, learnt), bank.smoothed)
-    return learnt | bank.filter_arrays(filters) | stored(threshold=bank.threshold(scores, lesson))
+    return (
+        learnt
+        | bank.filter_arrays(filters)
+        | stored(threshold=bank.threshold(MOTION, scores, lesson))
+    )
 
 
 def update(old: Arrays, lesson: Lesson) -> Arrays:
