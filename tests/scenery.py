@@ -12,6 +12,10 @@ def covered(picture):
     return picture * 0 + 25
 
 
+def partly_covered(picture):
+    return np.concatenate([picture[:, :230] * 0 + 25, picture[:, 230:]], axis=1)
+
+
 def blinded(picture):
     return picture // 20 + 240
 

@@ -107,6 +107,10 @@ def test_other_scenes_stay_other_cameras(archive, first, second):
     assert archive[second].join is None
 
 
+def test_a_partly_covered_file_stays_with_its_camera(archive):
+    assert len(archive.add("1.mp4").add("2.mp4", alter=scenery.partly_covered).run().names) == 1
+
+
 def test_a_move_for_good_is_one_turn(archive):
     archive.add(FIRST).add(SECOND, scene=2).add(THIRD, scene=2).run()
     assert [archive.is_turn(name) for name in (FIRST, SECOND, THIRD)] == [False, True, False]

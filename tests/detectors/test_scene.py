@@ -143,7 +143,7 @@ def test_a_black_picture_is_covered_even_if_the_camera_never_showed_more():
 
 
 def test_a_partial_cover_is_boxed():
-    rgb = altered(walking(), lambda p: np.hstack([p[:, :240] * 0 + 40, p[:, 240:]]), 4, 12)
+    rgb = altered(walking(), scenery.partly_covered, 4, 12)
     (event,) = events(rgb)
     assert (event.reason, event.x, event.w) == ("covered", 0, pytest.approx(2 / 3, abs=0.13))
 

@@ -58,7 +58,7 @@ def homes(
         longest = _PAUSE if len(gaps) <= _MOST_SWITCHES else _SEAM
         succeeds = any(gap <= longest and one == two for gap, one, two in gaps)
         is_near = from_baseline or is_beside or ours.channel == theirs.channel is not None
-        return not _overlap(gaps) and (succeeds or (is_near and _is_shifted(ours, theirs)))
+        return not _overlap(gaps) and (succeeds or (is_near and _is_copy(ours, theirs)))
 
     in_order = sorted((names.in_order(f.path), key) for key, own in files.items() for f in own)
     neighbours: dict[str, dict[str, None]] = {key: {} for key in files}
@@ -94,8 +94,9 @@ def _is_beside(one: Camera, other: Camera) -> bool:
     return not {*one.families}.isdisjoint(other.families)
 
 
-def _is_shifted(one: Camera, other: Camera) -> bool:
-    return any(views.is_shifted(one.views[0], view) for view in other.views)
+def _is_copy(one: Camera, other: Camera) -> bool:
+    tests = views.is_partly_hidden, views.is_shifted
+    return any(test(one.views[0], view) for view in other.views for test in tests)
 
 
 def _rank(ours: Camera, theirs: Camera) -> tuple[bool, bool]:

@@ -14,6 +14,7 @@ _STEPS = 60  # of an int8, for each unit of local contrast
 # Correlations. Clips of one view give 0.55 or more even from one frame; other views 0.2 or less.
 SAME = 0.42
 _SHIFTED = 0.48  # the best of all shifts gives other views up to 0.4
+_TILE, _FEWEST_TILES = 8, 9  # cameras that share only a line of burnt-in text agree in fewer
 
 
 def view_of(pictures: Sequence[np.ndarray]) -> tuple[bytes, bool]:
@@ -43,10 +44,27 @@ def is_shifted(one: bytes, other: bytes) -> bool:
     return elsewhere > max(_SHIFTED, likeness(one, other) + 0.15)
 
 
+def is_partly_hidden(one: bytes, other: bytes) -> bool:
+    """Whether one is the other behind a cover or a glare: blank in much, and the same elsewhere."""
+    ours, theirs = (_tiles(view) for view in (one, other))
+    sizes = np.linalg.norm(ours, axis=1), np.linalg.norm(theirs, axis=1)
+    shows = np.minimum(*sizes) > 0.5 * np.maximum(*sizes)
+    alike = ((ours * theirs).sum(axis=1) / (sizes[0] * sizes[1] + 1))[shows]
+    return bool(
+        shows.mean() < 2 / 3 and (alike > 0.4).sum() >= max(0.4 * len(alike), _FEWEST_TILES)
+    )
+
+
 def is_same(one: bytes, other: bytes) -> bool:
     """Long straight edges stay alike under a small turn, so being alike is not enough."""
     alike = likeness(one, other)
     return alike > 0.85 or (alike >= SAME and not is_shifted(one, other))
+
+
+def _tiles(view: bytes) -> np.ndarray:
+    rows, columns = (side // _TILE for side in SHAPE)
+    tiles = np.frombuffer(view, np.int8).reshape(rows, _TILE, columns, _TILE).swapaxes(1, 2)
+    return tiles.reshape(rows * columns, -1).astype(np.float32)
 
 
 @lru_cache(maxsize=2048)
