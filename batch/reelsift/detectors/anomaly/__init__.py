@@ -16,6 +16,7 @@ from reelsift.detectors.anomaly import (
     views,
 )
 from reelsift.detectors.anomaly.normal import Normal
+from reelsift.detectors.anomaly.spots import STEP_S
 from reelsift.detectors.contract import Arrays, Detector, Learning, Measured, Scored, part_of
 from reelsift.features import weights
 from reelsift.features.clips import Clip
@@ -52,7 +53,7 @@ def measure(clip: Clip, learnt: Arrays) -> Measured:
     for at in np.unique(serving[hour > hours.ACTIVE]) - serving[0]:
         rows["movement"][at] = hours.box_of_movement(seen.moved[at] & clip.watched)
     is_own = frames >= clip.core.start
-    is_snapshot = is_own & np.isin(frames, clip.spaced(objects.STEP_S))
+    is_snapshot = is_own & np.isin(frames, clip.spaced(STEP_S))
     snapshots = objects.snapshots(seen.small, clip.watched)
     is_start = clip.time_s[frames[0]] == 0 and frames[0] == clip.core.start
     earlier = objects.restored(snapshots[0], join.earlier if join and is_start else None)
@@ -103,7 +104,7 @@ def finish(columns: Arrays, time_s: np.ndarray, learnt: Arrays) -> Scored:
 
     changes = _changes(columns, time_s, tampered, known)
     for change, following in zip(changes, [*changes[1:], None], strict=False):
-        near = during(change.time_s - objects.STEP_S - _EDGE_S, change.until_s + _EDGE_S)
+        near = during(change.time_s - STEP_S - _EDGE_S, change.until_s + _EDGE_S)
         is_it = _overlaps(box[near], change.box) & (reason[near] < len(moving.REASONS))
         score[near][is_it] = np.minimum(score[near][is_it], _CAPPED)
         # It looks strange whenever someone passes it, but has been reported.

@@ -17,6 +17,7 @@ _MOVE_S = 3.0  # the event for a camera that stays where it was turned
 _ASTRAY_S = 600.0  # one that is turned back within this was astray all along
 _SHORTEST_FREEZE_S = 1.9
 _NOISY = 0.5  # of the cells live, though few of them move
+_ALIVE = 0.2  # of them, even at its quietest, in a view whose people cannot all stand still
 _BUSY = 0.15  # of the tiles, with movement in them
 _PEOPLED = 0.007  # of the picture unlike the view's background
 
@@ -43,8 +44,8 @@ def evidence(
         gain = np.median(apart[::3, ::3])
         is_peopled[at] = (np.abs(apart - gain) > 0.25).mean() > _PEOPLED
         # A view that is usually busy owes some of its noise to that, and may only have emptied.
-        is_expected = is_peopled[at] or view.bustle < _PEOPLED
-        is_too_dead[at] = view.noise > _NOISY and abs(gain) < 0.2 and is_expected
+        is_noisy = view.noise > _NOISY and view.bustle < _PEOPLED
+        is_too_dead[at] = abs(gain) < 0.2 and (is_noisy or (is_peopled[at] and view.noise > _ALIVE))
     return {
         "state": state,
         "fitting": verdicts.fitting,
