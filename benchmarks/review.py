@@ -29,13 +29,13 @@ SEEN = {
     3: {69: "cyclist", 73: "cyclist"},
     4: {73: "cart", 135: "cyclist"},
     5: {54: "cyclist", 60: "cyclist"},
-    6: {72: "cyclist", 80: "cyclist"},
+    6: {66: "cyclist", 72: "cyclist", 80: "cyclist"},
     7: {143: "skater", 144: "skater"},
     8: {18: "cyclist"},
     9: {66: "cyclist", 73: "cyclist"},
     10: {0: "cyclist", 76: "cyclist", 149: "cyclist"},
     11: {145: "cyclist", 146: "cyclist"},
-    12: {139: "skater", 144: "skater"},
+    12: {132: "skater", 139: "skater", 144: "skater"},
 }
 SAME_PEAK = 5  # frames
 
