@@ -72,7 +72,7 @@ def main() -> None:
                 results = reelsift.run(scratch / f"{job}.toml")
                 seconds = time.monotonic() - began
                 own = [e for e in results.events.to_pylist() if e["path"].endswith(path.name)]
-                # By its peak, so that an alarm that lasts all night does not count as a find.
+                # Found by its peak. An alarm that lasts all night shows in `false_alarm_s`.
                 hits = [e for e in own if -0.5 < e["peak_s"] - start_s < EVENT_S + 0.5]
                 spans = ((e["start_s"], e["end_s"]) for e in own)
                 false_s = sum(

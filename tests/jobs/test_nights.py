@@ -147,6 +147,14 @@ def test_a_budget_serves_each_cameras_newest_first_and_later_runs_carry_on(site)
     assert days["day"].to_pylist() == [1, 1, 3, 3, 2, 2]
 
 
+def test_a_budget_does_not_change_what_a_new_camera_learns(site):
+    for stamp in ("01_220000", "02_220000"):
+        site.deliver(1, stamp, seconds=0.4)
+    expected = baselines(site.run(output="unhurried"))
+    assert [site.run(budget_minutes=1e-9).summary.exit_status for _ in range(2)] == [3, 0]
+    assert baselines(reelsift.open(site.out)) == expected
+
+
 @given(st.lists(st.tuples(st.sampled_from("abc"), st.integers(0, 99), st.integers(1, 9))))
 def test_no_camera_gets_a_turn_while_another_has_had_less(rows):
     waiting = {

@@ -1,6 +1,7 @@
 """The commands for unattended runs."""
 
 import json
+from collections import Counter
 from collections.abc import Callable
 from datetime import UTC, datetime
 from enum import StrEnum
@@ -60,10 +61,8 @@ def status(
         print()
         header = ["camera", "state", "last delivery (UTC)", "backlog"]
         print_columns(header, map(_camera_line, troubled))
-    if cameras:
-        print(
-            f"\nUp to date: {len(cameras) - len(troubled):,} of {counted(len(cameras), 'camera')}"
-        )
+    if states := Counter(camera["state"] for camera in cameras):
+        print(f"\nCameras: {', '.join(f'{n:,} {state}' for state, n in states.most_common())}")
 
 
 COMMANDS: tuple[Callable[..., None], ...] = (run, status)

@@ -85,6 +85,8 @@ def _print_scan(results: "Results", summary: "Summary") -> None:
     elif not (summary.left_for_later or summary.alarms or summary.backlog):
         print("Not scanned: nothing")
     _print_remarks(summary)
+    if summary.backlog:
+        print(f"Not scanned for lack of time: {counted(len(summary.backlog), 'file')}")
     for warning in (*summary.alarms, *summary.warnings):
         print(printable(warning))
     print(f"Results: {printable(str(results.path))}")

@@ -14,6 +14,7 @@ import numpy as np
 
 from reelsift import detectors
 from reelsift.archive.context import context_of
+from reelsift.archive.names import family
 from reelsift.detectors.baseline import Baseline, load
 from reelsift.detectors.contract import Arrays, Learning, Lesson
 from reelsift.engine import workfiles
@@ -21,7 +22,7 @@ from reelsift.engine.errands import each
 from reelsift.engine.pool import Crash, Task, packed
 from reelsift.engine.progress import stage
 from reelsift.engine.session import Session
-from reelsift.engine.surveying import indexed
+from reelsift.engine.surveying import NO_TIME, indexed
 from reelsift.engine.turns import until
 from reelsift.engine.worker import Watchdog, clips_of, device_for
 from reelsift.errors import ReelsiftError
@@ -97,11 +98,16 @@ def learn(session: Session, camera_ids: set[str], afresh: bool = False) -> None:
     for key in sorted(session.sources()):
         by_camera[catalog.recordings[key].camera_id].append(key)
     courses = {}
+    unread = {family(path) for path, file in catalog.files.items() if file.note == NO_TIME}
     for camera_id in sorted(camera_ids):
         known, keys = catalog.cameras[camera_id].baselines, by_camera[camera_id]
         if lacking := [name for name in _learners(session) if afresh or name not in known]:
             keys = [key for key in keys if not catalog.recordings[key].blank] or keys
-            courses[_course(session, camera_id, lacking, keys, session.settings.update)] = keys
+            course = _course(session, camera_id, lacking, keys, session.settings.update)
+            # A budget must not leave a camera with a baseline from the one file that it reached.
+            is_partial = not unread.isdisjoint(catalog.cameras[camera_id].families)
+            if not (is_partial and session.has_budget) or course.footage_s >= _MOST_S / _SHARE:
+                courses[course] = keys
     _teach(session, "Learning", courses, _BUDGET_SHARE)
 
 

@@ -2,6 +2,7 @@
 
 import math
 import shutil
+import sys
 import time
 from collections.abc import Collection
 from dataclasses import replace
@@ -49,8 +50,9 @@ def run_job(job: JobFile) -> Results:
         raise
     summary = _with_report(job, summary)
     results = Results(job.keys.output, summary)
-    for line in (*summary.alarms, *summary.warnings):
-        warn(line)
+    if not sys.stderr.isatty():  # a log needs them, and a person reads them in the summary
+        for line in (*summary.alarms, *summary.warnings):
+            warn(line)
     if job.webhook:
         _post(job, _posted(results, record, summary))
     return results
