@@ -46,7 +46,7 @@ def lesson_from(folder: Path) -> Lesson:
     for _, clip in whole_clips(folder):
         samples.append(sampled_speeds(clip))
         footage_s += clip.time_s[-1]
-    return Lesson(samples, clip.host_grey.shape[1:], footage_s, folder.name == "train", CPU)
+    return Lesson(samples, clip.grey.shape[1:], footage_s, folder.name == "train", CPU)
 
 
 def fit(detector: str, lesson: Lesson, hashes: str, seed: int) -> dict:

@@ -89,7 +89,9 @@ class Settings:
     device: Literal["auto", "cpu", "cuda"] = _setting(
         "auto", "auto, cpu or cuda. auto takes a GPU if there is one.", "DEVICE", verbs=_BOTH
     )
-    decoder: Literal["pyav", "decord"] = _setting("pyav", "pyav or decord.", "NAME", verbs=_BOTH)
+    decoder: Literal["pyav", "decord", "nvdec"] = _setting(
+        "pyav", "pyav, decord, or nvdec to share decoding with the GPU.", "NAME", verbs=_BOTH
+    )
     workers: Annotated[int, Meta(ge=1, le=_MAX_WORKERS)] | None = _setting(
         None, "Local worker processes. By default, one for each core.", "N", verbs=_BOTH
     )
@@ -145,6 +147,8 @@ class Settings:
             threshold_of(self.sensitivity)
         for text in (*self.region, *self.exclude):
             parse_polygon(text)
+        if self.decoder == "nvdec" and self.device == "cpu":
+            raise UsageError("--decoder nvdec decodes on the GPU: leave it out with --device cpu")
         if self.scheduler and self.workers:
             raise UsageError("--workers sets up local workers: leave it out with --scheduler")
 

@@ -31,7 +31,7 @@ def stand_in(monkeypatch):
     """Learns the mean grey of its samples, and scores a hundredth of the distance from it."""
 
     def greys(clip):
-        return clip.host_grey[clip.core].mean(axis=(1, 2))
+        return clip.grey[clip.core].mean(axis=(1, 2))
 
     def fit(lesson):
         seen = np.concatenate([[], *(each["grey"] for each in lesson.samples)])

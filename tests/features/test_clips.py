@@ -26,16 +26,16 @@ def test_each_owned_frame_is_in_one_core_with_its_context_and_no_gap(steps, firs
             pixels=1,
             owned=first <= n < first + count,
             grey=lambda *_, n=n: np.full((1, 1), n, np.uint8),
-            rgb=lambda *_: np.zeros((1, 1, 3), np.uint8),
+            colour=lambda *_: np.zeros((1, 1, 3), np.uint8),
         )
         for n in range(len(steps))
     ]
     with patch.object(clips, "CORE_FRAMES", 7):
         cut = list(clips.cut(frames, (1, 1), 0.5, 0.2, CPU, None))
-    cores = [n for clip in cut for n in clip.host_grey[clip.core].ravel()]
+    cores = [n for clip in cut for n in clip.grey[clip.core].ravel()]
     assert cores == [n for n, frame in enumerate(frames) if frame.owned]
     for clip in cut:
-        held, (start_s, end_s) = clip.host_grey.ravel(), clip.time_s[clip.core][[0, -1]]
+        held, (start_s, end_s) = clip.grey.ravel(), clip.time_s[clip.core][[0, -1]]
         near = (times_s >= start_s - 0.5) & (times_s <= end_s + 0.2)
         assert set(np.flatnonzero(near & (stretch == stretch[held[0]]))) <= set(held)
         assert len(set(stretch[held])) == 1

@@ -24,7 +24,7 @@ from reelsift.engine.progress import stage
 from reelsift.engine.session import Session
 from reelsift.engine.surveying import NO_TIME, indexed
 from reelsift.engine.turns import until
-from reelsift.engine.worker import Watchdog, clips_of, device_for
+from reelsift.engine.worker import Watchdog, clips_of, device_for, frames_of
 from reelsift.errors import ReelsiftError
 from reelsift.features import weights
 from reelsift.settings import Settings
@@ -33,7 +33,7 @@ from reelsift.store.layout import Layout, baseline_name
 from reelsift.store.staging import Staged, stage_bytes
 from reelsift.video.container import NotVideo, Unreadable
 from reelsift.video.index import Index
-from reelsift.video.reader import choose_decoder, read
+from reelsift.video.reader import choose_decoder
 from reelsift.video.shards import Shard, excerpts
 
 _EXCERPT_S = 2.0  # shorter ones spread wider, and spend more on seeking
@@ -223,7 +223,7 @@ def sample_excerpt(layout: Layout, settings: Settings, excerpt: Excerpt) -> int:
         return 0
     course, watchdog = excerpt.course, Watchdog(settings.stall_seconds)
     chosen = [detectors.get(name) for name in course.detectors]
-    frames = read(excerpt.path, excerpt.shard, excerpt.decoder, watchdog.tick)
+    frames = frames_of(excerpt.path, excerpt.shard, excerpt.decoder, watchdog)
     samples: dict[str, Arrays] = {}
     count = 0
     with suppress(Unreadable, NotVideo):  # scanning will meet the same fault, and record it

@@ -17,7 +17,7 @@ from reelsift.detectors import baseline
 from reelsift.detectors.contract import Arrays
 from reelsift.engine import workfiles
 from reelsift.engine.session import Source
-from reelsift.engine.worker import Watchdog, clips_of, device_for, leads
+from reelsift.engine.worker import Watchdog, clips_of, device_for, frames_of, leads
 from reelsift.errors import UsageError
 from reelsift.features import weights
 from reelsift.features.motion import activity
@@ -26,7 +26,7 @@ from reelsift.store.context import Context
 from reelsift.store.layout import Layout
 from reelsift.video.container import NotVideo, Unreadable
 from reelsift.video.index import Index
-from reelsift.video.reader import Frame, choose_decoder, read
+from reelsift.video.reader import Frame, choose_decoder
 from reelsift.video.shards import Shard, plan, without_context
 from reelsift.video.timeline import LOGGED
 
@@ -125,8 +125,8 @@ def _measure(job: Job, shard: Shard, settings: Settings) -> dict[str, Arrays]:
     learnt, watchdog = job.learnt(), Watchdog(settings.stall_seconds)
     chosen = [detectors.get(name) for name in learnt]
     _check_weights(job, settings)
-    log: dict[str, list[Any]] = {name: [] for name in LOGGED}
-    frames = _logged(read(job.source.path, shard, job.decoder, watchdog.tick), log)
+    log: dict[str, list[Any]] = {name: [] for name in (*LOGGED, "is_on_card")}
+    frames = _logged(frames_of(job.source.path, shard, job.decoder, watchdog), log)
     pieces: dict[str, list[Arrays]] = defaultdict(list)
     count = 0
     for clip in clips_of(frames, job.shape, chosen, settings, watchdog, job.context):
@@ -141,7 +141,9 @@ def _measure(job: Job, shard: Shard, settings: Settings) -> dict[str, Arrays]:
         count += len(clip.core_frames)
     return {
         "log": {name: np.array(log[name], kind) for name, kind in LOGGED.items()},
-        "worker": {"device": np.array(device_for(settings).name)},
+        "worker": {
+            "device": np.array(device_for(settings).name + " NVDEC" * any(log["is_on_card"]))
+        },
         **{group: concatenated(parts) for group, parts in pieces.items()},
     }
 

@@ -14,7 +14,7 @@ from reelsift.engine.finishing import Measured, Part, finish_part
 from reelsift.engine.given import Given
 from reelsift.engine.measuring import Job, Plan, Receipt, Span, measure_span, plan_job
 from reelsift.engine.pool import Crash, Task, packed
-from reelsift.engine.progress import Advance, stage
+from reelsift.engine.progress import Advance, say, stage
 from reelsift.engine.session import Session, Source
 from reelsift.engine.surveying import CRASHED, changed
 from reelsift.engine.turns import recordings_in_turn, until
@@ -54,6 +54,7 @@ class _Scoring:
         self.shards: dict[Job, dict[tuple[int, int], str | None]] = {}
         self.ready: list[Measured] = []
         self.uncommitted: list[str] = []
+        self.passed_over = 0  # recordings, by the decoder that was asked for
         self.began = self.flushed = time.monotonic()
 
     def run(self, sources: Mapping[str, Source]) -> None:
@@ -74,6 +75,10 @@ class _Scoring:
             pool.run(Task(self.work, pack, self._measured) for pack in until(stop, packs))
         self._flush()
         pool.run()
+        if self.passed_over:
+            say(
+                f"Note: pyav decoded {self.passed_over:,} of the recordings, which {session.settings.decoder} cannot"
+            )
         session.commit()
         self._tidy()
 
@@ -90,6 +95,7 @@ class _Scoring:
 
     def _begin(self, job: Job, plan: Plan) -> Iterator[Item]:
         """The recording's shards, less those that an earlier run finished."""
+        self.passed_over += plan.decoder != job.decoder
         job = replace(job, decoder=plan.decoder)
         self.shards[job], self.outstanding[job] = dict.fromkeys(plan.finished), len(plan.spans)
         duration_s = self.catalog.recordings[job.recording_id].duration_s

@@ -17,14 +17,25 @@ from reelsift.detectors import get
 from reelsift.detectors.contract import Detector
 from reelsift.engine import lease
 from reelsift.features import clips, weights
-from reelsift.features.device import CPU, Device, GpuUnusable, open_cuda, visible_cards
+from reelsift.features.device import (
+    CPU,
+    Device,
+    GpuUnusable,
+    decoder_load,
+    open_cuda,
+    visible_cards,
+)
 from reelsift.features.selftest import check_against_cpu
 from reelsift.settings import Settings
 from reelsift.store.context import Context
-from reelsift.video.reader import Frame
+from reelsift.video import nvdec_decoder
+from reelsift.video.numbered import check_decoder
+from reelsift.video.reader import Frame, read
+from reelsift.video.shards import Shard
 
 _REARM_S = 0.5  # arming starts a thread, which is too dear for every packet
 _SEATS = 256  # more workers than any card has room for
+_DECODERS_BUSY = 0.85
 _seat: list[socket.socket] = []  # kept for the life of the process
 
 
@@ -93,7 +104,13 @@ def take_card() -> None:
 
 
 def device_for(settings: Settings) -> Device:
-    return choose_device(settings.device, settings.weights).device
+    return _choice(settings).device
+
+
+def _choice(settings: Settings) -> Choice:
+    return choose_device(
+        "cuda" if settings.decoder == "nvdec" else settings.device, settings.weights
+    )
 
 
 def locate_weights(settings: Settings) -> None:
@@ -108,8 +125,22 @@ def prepare(settings: Settings) -> tuple[str, str | None]:
         locate_weights(settings)
         if any(get(name).weights for name in settings.detectors):
             import torch  # noqa: F401  # in all workers at once, not one after another
-    choice = choose_device(settings.device, settings.weights)
-    return choice.device.name, choice.notice
+    choice = _choice(settings)
+    return choice.device.name, choice.notice or _check_decoder(settings.decoder)
+
+
+def _check_decoder(decoder: str) -> str | None:
+    """What to tell the user, if the card leaves a codec to the CPU."""
+    codecs = nvdec_decoder.CODECS if decoder == "nvdec" else ()
+    lacking = [codec for codec in codecs if not check_decoder(decoder, codec)]
+    return f"NVDEC cannot decode {' or '.join(lacking)} here, so the CPU does" if lacking else None
+
+
+def frames_of(path: Path, shard: Shard, decoder: str, watchdog: Watchdog) -> Iterator[Frame]:
+    """While the card's decoders have enough to do, a shard is left to this worker's core."""
+    if decoder == "nvdec" and decoder_load() > _DECODERS_BUSY:
+        decoder = "pyav"
+    return read(path, shard, decoder, watchdog.tick)
 
 
 @contextmanager

@@ -32,27 +32,19 @@ class Clip:
 
     time_s: np.ndarray  # (frames,)
     core: slice
-    host_grey: np.ndarray  # (frames, height, width) uint8
+    grey: Array  # (frames, height, width) uint8, on the device
     colour_frames: np.ndarray  # (n,) which frames are kept in colour
-    host_colour: np.ndarray  # (n, height, width, 3) uint8
+    colour: Array  # (n, height, width, 3) uint8, on the device
     device: Device
     weights: Path | None
     enlargement: float = 1.0  # of each side, from the picture as recorded
     context: Context = Context()
     memo: dict[object, Any] = field(default_factory=dict)
 
-    @cached_property
-    def grey(self) -> Array:
-        return self.device.xp.asarray(self.host_grey)
-
-    @cached_property
-    def colour(self) -> Array:
-        return self.device.xp.asarray(self.host_colour)
-
     @property
     def watched(self) -> np.ndarray:
         """(rows, columns) bool, on the host: the cells inside the camera's regions."""
-        return watched_cells(self.context.regions, *self.host_grey.shape[1:])
+        return watched_cells(self.context.regions, *self.grey.shape[1:])
 
     @cached_property
     def watched_pixels(self) -> Array:
@@ -83,8 +75,8 @@ def shared(feature: Callable[[Clip], T]) -> Callable[[Clip], T]:
 
 class _Picture(NamedTuple):
     time_s: float
-    grey: np.ndarray
-    colour: np.ndarray | None
+    grey: Array
+    colour: Array | None
     recorded_pixels: int
 
 
@@ -106,9 +98,9 @@ def cut(
         return Clip(
             time_s=np.array([p.time_s for p in held]),
             core=core,
-            host_grey=np.stack([p.grey for p in held]),
+            grey=device.stacked([p.grey for p in held], shape),
             colour_frames=np.array(list(coloured), np.int64),
-            host_colour=np.array(list(coloured.values()), np.uint8).reshape(-1, *shape, 3),
+            colour=device.stacked(list(coloured.values()), (*shape, 3)),
             device=device,
             weights=weights,
             enlargement=math.sqrt(shape[0] * shape[1] / held[0].recorded_pixels),
@@ -121,7 +113,7 @@ def cut(
                 yield clip(slice(first, stop))
             held, first, stop = [], 0, 0
         new_slot = not held or _slot(frame.time_s) != _slot(held[-1].time_s)
-        colour = frame.rgb(*shape) if new_slot else None
+        colour = frame.colour(*shape) if new_slot else None
         held.append(_Picture(frame.time_s, frame.grey(*shape), colour, frame.pixels))
         if frame.owned:
             first, stop = first if stop else len(held) - 1, len(held)

@@ -1,6 +1,8 @@
 """The one module that knows which device the work runs on. Importing it touches no CUDA."""
 
 import os
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from typing import TYPE_CHECKING, Any, Literal
@@ -9,7 +11,7 @@ import numpy as np
 import pynvml
 
 from reelsift.errors import ReelsiftError
-from reelsift_kernels.arrays import Array
+from reelsift_kernels.arrays import Array, on_host
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -37,6 +39,28 @@ class Device:
     def from_torch(self, tensor: "Tensor") -> Array:
         """The same memory as an array."""
         return self.xp.from_dlpack(tensor)
+
+    def stacked(self, pictures: Sequence[Array], shape: tuple[int, ...]) -> Array:
+        """One uint8 array on the device, from pictures of this shape that may be on either side."""
+        xp = self.xp
+        if not pictures:
+            return xp.empty((0, *shape), np.uint8)
+        if self.kind == "cpu" or not all(map(on_host, pictures)):
+            return xp.stack([xp.asarray(picture) for picture in pictures])
+        import cupyx
+
+        pinned = np.stack(pictures, out=cupyx.empty_pinned((len(pictures), *shape), np.uint8))
+        # Only this thread waits, while the default stream works on the clip before.
+        with _copying_stream(xp) as stream:
+            copy = xp.empty(pinned.shape, np.uint8)
+            copy.set(pinned, stream)
+            stream.synchronize()
+        return copy
+
+
+@cache
+def _copying_stream(cupy: Any) -> Any:
+    return cupy.cuda.Stream(non_blocking=True)
 
 
 CPU = Device("cpu", "CPU", np)
@@ -94,6 +118,18 @@ def _card(handle: Any, capability: tuple[int, int] | None = None) -> Card:
         capability=capability or pynvml.nvmlDeviceGetCudaComputeCapability(handle),
         driver=pynvml.nvmlSystemGetDriverVersion(),
     )
+
+
+def decoder_load() -> float:
+    """The share of the time for which the video decoders of this process's card are busy."""
+    with suppress(pynvml.NVMLError):  # a MIG slice does not tell
+        pynvml.nvmlInit()
+        try:
+            handle = pynvml.nvmlDeviceGetHandleByUUID(visible_cards()[0].uuid)
+            return pynvml.nvmlDeviceGetDecoderUtilization(handle)[0] / 100
+        finally:
+            pynvml.nvmlShutdown()
+    return 0.0
 
 
 def check_card(card: Card) -> None:

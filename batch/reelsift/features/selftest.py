@@ -9,7 +9,7 @@ from reelsift.features import appearance
 from reelsift.features.clips import Clip
 from reelsift.features.device import CPU, Device
 from reelsift.features.motion import motion
-from reelsift_kernels import flow, lsh, steadying
+from reelsift_kernels import flow, lsh, scaling, steadying
 from reelsift_kernels.arrays import Array, to_host
 from reelsift_kernels.motion import shift_speeds
 from reelsift_kernels.neighbours import k_nearest
@@ -27,6 +27,7 @@ def known_clip(device: Device, weights: Path | None) -> Clip:
         frames.append(np.where(inside, square, 150 + 20 * np.sin(x / 3) * np.cos(y / 2)))
     grey = np.array(frames).astype(np.uint8)
     colour = np.stack([grey[:1], 255 - grey[:1], grey[:1] // 2], axis=-1)
+    grey, colour = (device.stacked(list(each), each.shape[1:]) for each in (grey, colour))
     return Clip(
         np.arange(3) / 10, slice(0, 3), grey, np.zeros(1, np.int64), colour, device, weights
     )
@@ -37,6 +38,8 @@ def of_pictures(clip: Clip) -> dict[str, Array]:
     xp, small = clip.device.xp, steadying.without_streaks(clip.grey[:1])
     everywhere = xp.ones((1, *clip.watched.shape), bool)
     return {
+        "scaling": scaling.scaled(clip.grey[0], range(1, 48, 2), (6, 5), 16, 235),
+        "colours": scaling.rgb(*clip.grey, 0.299, 0.114, False),
         "sway": steadying.unswayed(xp.roll(small, 1, axis=2), small),
         "optical flow": flow.optical_flow(clip.grey[:2], everywhere),
     }

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import av
+from av.codec.hwaccel import HWAccel
 from av.container import InputContainer
 from av.stream import Disposition
 from av.video.codeccontext import VideoCodecContext
@@ -142,7 +143,7 @@ def open_source(path: Path, kind: type[_S], tick: Tick = no_tick) -> Iterator[_S
 
 
 @contextmanager
-def open_video(path: Path, source: Source) -> Iterator[Video]:
+def open_video(path: Path, source: Source, accelerator: HWAccel | None = None) -> Iterator[Video]:
     """Open the first video stream. The path is used only to word a refusal."""
     head = source.read_at(0, signatures.HEAD_BYTES)
     forced_format = "mjpeg" if _is_motion_jpeg(head, source) else None
@@ -156,6 +157,7 @@ def open_video(path: Path, source: Source) -> Iterator[Video]:
             format=forced_format,
             container_options=_OPTIONS,
             buffer_size=_BUFFER_BYTES,
+            hwaccel=accelerator,
             **_LENIENT_TAGS,
         )
     except (av.FFmpegError, EOFError) as error:

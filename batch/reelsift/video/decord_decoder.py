@@ -37,15 +37,13 @@ def can_read(index: Index) -> bool:
     """Whether decord's frame numbers are the index's slots, and seeking to them is exact."""
     packets = index.packets
     entries = packets["entry"][packets["entry"] > 0]
-    is_whole = index.missing_tail_s is None and not any(
-        packets[name].any() for name in ("hidden", "spoilt", "after_hole")
-    )
     is_closed = (entries == Entry.CLOSED).all() if index.codec == "h264" else True
     return bool(
         (index.container, index.codec) in _SAFE
         and index.pixel_format in _PIXEL_FORMATS
         and index.size_bytes <= MAX_FILE_BYTES
-        and is_whole
+        and index.is_whole
+        and not packets["hidden"].any()
         and is_closed
         and packets["entry"][0]
         and not (index.quarter_turns or index.other_videos)

@@ -60,6 +60,12 @@ class Index:
     def packet_count(self) -> int:
         return len(self.packets)
 
+    @property
+    def is_whole(self) -> bool:
+        """Whether the container shows no damage."""
+        flagged = self.packets["spoilt"] | self.packets["after_hole"]
+        return self.missing_tail_s is None and not flagged.any()
+
     def save(self, file: BinaryIO) -> None:
         header = {f.name: getattr(self, f.name) for f in fields(self) if f.name != "packets"}
         text = json.dumps(header, default=datetime.isoformat)

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import av
+from av.codec.hwaccel import HWAccel
 from av.video.codeccontext import VideoCodecContext
 from av.video.frame import PictureType
 
@@ -31,7 +32,9 @@ class Decoded:
     after_loss: bool = False
 
 
-def decode(path: Path, shard: Shard, tick: Tick) -> Iterator[Decoded]:
+def decode(
+    path: Path, shard: Shard, tick: Tick, accelerator: HWAccel | None = None
+) -> Iterator[Decoded]:
     """The pictures from `shard.decode_from` on, in the order shown."""
     rows, offset = shard.packets, shard.offset
     entries, hidden, holes = (rows[name].tolist() for name in ("entry", "hidden", "after_hole"))
@@ -41,8 +44,10 @@ def decode(path: Path, shard: Shard, tick: Tick) -> Iterator[Decoded]:
     last_key = last_slot = shard.decode_from - 1
     # Starting anywhere but at a closed GOP, the decoder drops pictures that are not damaged.
     warming_up = entries[shard.decode_from - offset] in (Entry.OPEN, Entry.GRADUAL)
-    with open_source(path, Source, tick) as source, open_at(path, source, shard) as opened:
-        video, packets = opened
+    with (
+        open_source(path, Source, tick) as source,
+        open_at(path, source, shard, accelerator) as (video, packets),
+    ):
         decoder = video.decoder(shard.reorder_depth)
         for picture, packet, slot in _in_slots(decoder, packets, shard, faults, tick):
             skipped = hidden[last_slot + 1 - offset : slot - offset].count(False)

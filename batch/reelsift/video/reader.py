@@ -10,13 +10,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from reelsift.errors import UsageError
-from reelsift.video import decord_decoder, pyav_decoder
+from reelsift.video import decord_decoder, nvdec_decoder, pyav_decoder
 from reelsift.video.index import Index
 from reelsift.video.scaler import Scaler
 from reelsift.video.shards import Shard
 from reelsift.video.source import Tick, no_tick
+from reelsift_kernels.arrays import Array
 
-DECODERS = {"pyav": pyav_decoder.decode, "decord": decord_decoder.decode}
+DECODERS = {
+    "pyav": pyav_decoder.decode,
+    "decord": decord_decoder.decode,
+    "nvdec": nvdec_decoder.decode,
+}
 
 
 class Seam(IntEnum):
@@ -47,16 +52,24 @@ class Frame:
         return self._picture.width, self._picture.height
 
     @property
+    def is_on_card(self) -> bool:
+        return self._picture.sw_format is not None
+
+    @property
     def pixels(self) -> int:
         """As recorded."""
         return self._picture.width * self._picture.height
 
-    def grey(self, height: int, width: int) -> NDArray[np.uint8]:
-        """(H, W), full range."""
+    def grey(self, height: int, width: int) -> Array:
+        """(H, W) uint8 at full range, where it was decoded."""
         return self._scaler.grey(self._picture, height, width)
 
+    def colour(self, height: int, width: int) -> Array:
+        """(H, W, 3) RGB, likewise."""
+        return self._scaler.colour(self._picture, height, width)
+
     def rgb(self, height: int, width: int) -> NDArray[np.uint8]:
-        """(H, W, 3), full range."""
+        """(H, W, 3) on the host, for people to look at."""
         return self._scaler.rgb(self._picture, height, width)
 
 
@@ -66,7 +79,7 @@ def choose_decoder(index: Index, wanted: str) -> str:
     if wanted == "decord":
         decord_decoder.require()
         return wanted if decord_decoder.can_read(index) else "pyav"
-    return wanted
+    return "pyav" if wanted == "nvdec" and not nvdec_decoder.can_read(index) else wanted
 
 
 def read(path: Path, shard: Shard, decoder: str = "pyav", tick: Tick = no_tick) -> Iterator[Frame]:

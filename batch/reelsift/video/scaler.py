@@ -1,6 +1,6 @@
 """Turn decoded pictures into arrays of a given size, the way up that a player shows them."""
 
-from functools import cache
+import sys
 from typing import Any, cast
 
 import av
@@ -8,50 +8,54 @@ import numpy as np
 from av.video.reformatter import ColorRange, Colorspace, Interpolation, VideoReformatter
 from numpy.typing import NDArray
 
-Pixels = NDArray[np.uint8]
+from reelsift_kernels.arrays import Array, array_module
 
-# Formats whose first plane is 8-bit luma and nothing else.
+# Formats of 8-bit Y, U and V in planes of their own. Any other is left to swscale.
 _PLANAR = frozenset({"yuv420p", "yuvj420p", "yuv422p", "yuvj422p", "yuv444p", "yuvj444p"})
-_BLACK, _WHITE = 16, 235
-# Keeps a sum of rows well inside 16 bits.
-_MAX_ROWS = 16
+_LIMITED_RANGE = (16, 235)
+# The shares of red and blue in luma, by FFmpeg's number for a matrix.
+_BT601, _MATRICES = (0.299, 0.114), {1: (0.2126, 0.0722), 9: (0.2627, 0.0593)}
 
 
 class Scaler:
-    """Keeps one reformatter for each output: setting one up costs more than using it."""
+    """`grey` and `colour` leave a picture that was decoded on a card there."""
 
     def __init__(self, quarter_turns: int) -> None:
         self._quarter_turns = quarter_turns
+        # One for each output: setting one up costs more than using it.
         self._reformatters: dict[tuple[str, int, int], VideoReformatter] = {}
 
-    def grey(self, picture: av.VideoFrame, height: int, width: int) -> Pixels:
-        height, width = self._stored(height, width)
-        rows = _rows_to_add(picture.height, height)
-        if rows == 1 or picture.format.name not in _PLANAR:
-            # Told of any other matrix, swscale makes grey by way of RGB, at twice the cost.
-            luma = self._scale(picture, "gray", height, width, src_colorspace=Colorspace.ITU601)
-            return self._shown(luma[..., 0])
-        # swscale's time goes on filtering every source row, so NumPy adds rows up for it first.
-        luma = _first_plane(picture, np.uint8, 1).reshape(-1, rows, picture.width)
-        sums = av.VideoFrame.from_numpy_buffer(luma.sum(axis=1, dtype=np.uint16), "gray16le")
-        sums.color_range = ColorRange.JPEG
-        small = self._scale(sums, "gray16le", height, width)[..., 0]
-        levels = _levels(rows, picture.color_range == ColorRange.JPEG)
-        return self._shown(levels.take(small, mode="clip"))
+    def grey(self, picture: av.VideoFrame, height: int, width: int) -> Array:
+        shape = self._stored(height, width)
+        if _is_planar(picture):
+            return self._shown(_scaled(picture, 0, shape))
+        # Told of any other matrix, swscale makes grey by way of RGB, at twice the cost.
+        grey = self._by_swscale(picture, "gray", *shape, src_colorspace=Colorspace.ITU601)
+        return self._shown(grey[..., 0])
 
-    def rgb(self, picture: av.VideoFrame, height: int, width: int) -> Pixels:
-        return self._shown(self._scale(picture, "rgb24", *self._stored(height, width)))
+    def colour(self, picture: av.VideoFrame, height: int, width: int) -> Array:
+        from reelsift_kernels import scaling
+
+        if not _is_planar(picture):
+            return self.rgb(picture, height, width)
+        y, u, v = (_scaled(picture, number, self._stored(height, width)) for number in range(3))
+        matrix = _MATRICES.get(picture.colorspace, _BT601)
+        return self._shown(scaling.rgb(y, u, v, *matrix, picture.color_range == ColorRange.JPEG))
+
+    def rgb(self, picture: av.VideoFrame, height: int, width: int) -> NDArray[np.uint8]:
+        """As `colour`, but on the host, and quicker at the sizes that people look at."""
+        return self._shown(self._by_swscale(picture, "rgb24", *self._stored(height, width)))
 
     def _stored(self, height: int, width: int) -> tuple[int, int]:
         return (width, height) if self._quarter_turns % 2 else (height, width)
 
-    def _shown(self, pixels: Pixels) -> Pixels:
-        """Always a copy: the decoder may still lean on the picture, and callers may write."""
-        return (np.rot90(pixels, self._quarter_turns) if self._quarter_turns else pixels).copy()
+    def _shown(self, pixels: Array) -> Array:
+        turns = self._quarter_turns
+        return array_module(pixels).rot90(pixels, turns).copy() if turns else pixels
 
-    def _scale(
+    def _by_swscale(
         self, picture: av.VideoFrame, form: str, height: int, width: int, **matrices: Any
-    ) -> NDArray[Any]:
+    ) -> NDArray[np.uint8]:
         key = (form, height, width)
         if key not in self._reformatters:
             self._reformatters[key] = VideoReformatter()
@@ -66,28 +70,29 @@ class Scaler:
             threads=1,
             **matrices,
         )
-        kind = np.uint16 if form == "gray16le" else np.uint8
-        return _first_plane(scaled, kind, 3 if form == "rgb24" else 1)
+        # A copy: the decoder may still lean on the picture, and callers may write.
+        return scaled.to_ndarray().reshape(height, width, -1).copy()
 
 
-def _first_plane(picture: av.VideoFrame, kind: type[np.generic], channels: int) -> NDArray[Any]:
-    """A view, (H, W, channels)."""
-    plane, step = picture.planes[0], np.dtype(kind).itemsize
-    shape = (picture.height, picture.width, channels)
-    strides = (plane.line_size, channels * step, step)
-    return np.ndarray(shape, kind, cast(Any, plane), strides=strides)
+def _is_planar(picture: av.VideoFrame) -> bool:
+    if on_card := picture.sw_format:
+        return on_card.name == "nv12"
+    return picture.format.name in _PLANAR
 
 
-@cache
-def _rows_to_add(source_height: int, height: int) -> int:
-    """The most that divide the source evenly and leave at least `height`."""
-    most = min(source_height // height, _MAX_ROWS)
-    return max((rows for rows in range(1, most + 1) if source_height % rows == 0), default=1)
+def _scaled(picture: av.VideoFrame, number: int, shape: tuple[int, int]) -> Array:
+    """Y at full range, U or V."""
+    from reelsift_kernels import scaling  # Numba takes longer to import than a query to answer
 
-
-@cache
-def _levels(rows: int, is_full_range: bool) -> Pixels:
-    """The full-range grey level for each sum of `rows` luma values."""
-    mean = np.arange(255 * rows + 1) / rows
-    level = mean if is_full_range else (mean - _BLACK) * 255 / (_WHITE - _BLACK)
-    return np.asarray(level.round().clip(0, 255), np.uint8)
+    if picture.sw_format:  # NV12, in which U and V take turns in one plane
+        # CuPy would name a stream when it asks for the capsule, which PyAV refuses.
+        plane = picture.planes[min(number, 1)]
+        lines = sys.modules["cupy"].from_dlpack(cast(Any, plane).__dlpack__())
+        lines = lines.reshape(len(lines), -1)
+        columns = range(number - 1, lines.shape[1], 2) if number else range(plane.width)
+    else:
+        plane = picture.planes[number]
+        lines = np.frombuffer(cast(Any, plane), np.uint8).reshape(plane.height, -1)
+        columns = range(plane.width)
+    is_full_range = number or picture.color_range == ColorRange.JPEG
+    return scaling.scaled(lines, columns, shape, *(() if is_full_range else _LIMITED_RANGE))

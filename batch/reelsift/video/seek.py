@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import av
+from av.codec.hwaccel import HWAccel
 
 from reelsift.video.container import STREAM_FORMATS, Video, open_video
 from reelsift.video.demux import NO_STAMP, stamp
@@ -18,15 +19,17 @@ _Identity = tuple[int, int, int]
 
 
 @contextmanager
-def open_at(path: Path, source: Source, shard: Shard) -> Iterator[tuple[Video, Numbered]]:
+def open_at(
+    path: Path, source: Source, shard: Shard, accelerator: HWAccel | None
+) -> Iterator[tuple[Video, Numbered]]:
     """The open file, and its packets from `shard.decode_from` to the end of the shard's rows."""
     if shard.offset:
-        with open_video(path, source) as video:
+        with open_video(path, source, accelerator) as video:
             if (packets := _after_seeking(video, shard)) is not None:
                 yield video, packets
                 return
     # Counting from the start is slow, but it is how the index was made, so it cannot miss.
-    with open_video(path, source) as video:
+    with open_video(path, source, accelerator) as video:
         yield video, _numbered(video, shard, _own_packets(video), 0)
 
 

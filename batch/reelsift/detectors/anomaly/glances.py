@@ -9,6 +9,8 @@ from reelsift.archive import edges
 from reelsift.archive.edges import halved
 from reelsift.detectors.contract import Arrays
 from reelsift.features.clips import COLOUR_STEP_S, Clip
+from reelsift_kernels.arrays import to_host
+from reelsift_kernels.flow import halve
 
 LEAD_IN_S = 2 * COLOUR_STEP_S + 0.05
 WASHED_OUT = 238  # grey levels
@@ -61,7 +63,7 @@ def glance(clip: Clip, frames: np.ndarray) -> Glances:
     is_near = clip.time_s[frames] - clip.time_s[before] <= 2 * COLOUR_STEP_S
     before = np.where(is_near, before, (frames - 1).clip(0))
     needed, at = np.unique(np.r_[frames, before], return_inverse=True)
-    halves = halved(clip.host_grey[needed])
+    halves = to_host(halve(clip.grey[clip.device.xp.asarray(needed)]))
     half = halves[at[: len(frames)]]
     change = halved(halved(np.abs(half - halves[at[len(frames) :]])))
     small = halved(half)
@@ -69,7 +71,7 @@ def glance(clip: Clip, frames: np.ndarray) -> Glances:
     fine, coarse = _edge_energy(half), _edge_energy(halved(small))
     strong = np.argsort(coarse, axis=1)[:, coarse.shape[1] // 2 :]
     colours = np.searchsorted(clip.colour_frames, frames, side="right") - 1
-    rgb = clip.host_colour[:, 4::8, 4::8][colours].astype(np.float32)
+    rgb = to_host(clip.colour[:, 4::8, 4::8])[colours].astype(np.float32)
     tints = np.minimum(*((rgb[..., 1] - rgb[..., c]).std(axis=(1, 2)) for c in (0, 2)))
     return Glances(
         small=small,

@@ -61,7 +61,7 @@ def update(old: Arrays, lesson: Lesson) -> Arrays:
 
 
 def measure(clip: Clip, learnt: Arrays) -> Measured:
-    grid = grid_of(clip.host_grey.shape)
+    grid = grid_of(clip.grey.shape)
     frames, step = motion(clip).distinct(clip.core_frames)
     moved = speeds(clip, frames)
     by_speed, ordinary = bank.measure(MOTION, moved, _part(learnt, "motion"), grid)
@@ -97,7 +97,7 @@ def finish(columns: Arrays, time_s: np.ndarray, learnt: Arrays) -> Scored:
 
 def _by_looks(clip: Clip, learnt: Arrays) -> tuple[np.ndarray, np.ndarray]:
     """A map for each colour picture in use, and which serves each core frame."""
-    grid, known = grid_of(clip.host_grey.shape), _part(learnt, "appearance")
+    grid, known = grid_of(clip.grey.shape), _part(learnt, "appearance")
     if not known:
         return np.zeros((1, *grid), np.float32), np.zeros(len(clip.core_frames), np.intp)
     pictures, serving = np.unique(appearance.nearest_picture(clip), return_inverse=True)

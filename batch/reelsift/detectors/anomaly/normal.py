@@ -210,9 +210,9 @@ def _alone(clip: Clip, core: slice) -> Clip:
         clip,
         time_s=clip.time_s[core],
         core=slice(0, core.stop - core.start),
-        host_grey=clip.host_grey[core],
+        grey=clip.grey[core],
         colour_frames=clip.colour_frames[is_kept] - core.start,
-        host_colour=clip.host_colour[is_kept],
+        colour=clip.colour[clip.device.xp.asarray(is_kept)],
         memo={},
     )
 

@@ -41,8 +41,8 @@ def headings(clip: Clip, frames: np.ndarray) -> Cells:
 
 
 def sample(clip: Clip) -> Arrays:
-    rows, columns = grid_of(clip.host_grey.shape)
-    cells = clip.host_grey[clip.core.start].reshape(rows, CELL, columns, CELL)
+    rows, columns = grid_of(clip.grey.shape)
+    cells = to_host(clip.grey[clip.core.start]).reshape(rows, CELL, columns, CELL)
     ground = cells.mean(axis=(1, 3)).astype(np.uint8)
     return keep(headings(clip, clip.spaced(_SAMPLE_STEP_S)), clip) | {"ground": ground}
 

@@ -11,7 +11,7 @@ from reelsift.features.clips import Clip
 
 
 def measure(clip: Clip, learnt: Arrays) -> Measured:
-    grid = grid_of(clip.host_grey.shape)
+    grid = grid_of(clip.grey.shape)
     frames, serving = np.unique(stacks.serving(clip), return_inverse=True)
     parts = [model.measure(cells, grid, learnt) for cells in stacks.describe(clip, frames)]
     distance, maps = (np.concatenate(part) for part in zip(*parts, strict=True))

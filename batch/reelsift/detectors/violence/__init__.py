@@ -16,7 +16,7 @@ _MAPPED_SCORE = 0.5  # below this, where the network looked is noise
 
 def measure(clip: Clip, learnt: Arrays) -> Measured:
     found, serving = moments.find(clip)
-    _, height, width = clip.host_grey.shape
+    _, height, width = clip.grey.shape
     # One row more than there are moments: stillness, which `serving` knows as -1.
     logit = np.full(len(found) + 1, model.STILL_LOGIT, np.float32)
     maps = np.zeros((len(logit), height // CELL, width // CELL), np.float32)
