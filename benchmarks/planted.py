@@ -3,8 +3,8 @@
 python benchmarks/planted.py DATA [--scenes NAME...] [--seed N] [--keep DIR]
 
 An event is right if it is the only one in its stretch, with the right reason, time and box. The
-scenes are short, so a baseline's day footage is also what the events are planted in. The detector was
-tuned on all five scenes, with seeds below 100.
+scenes are short, so a baseline's day footage is also what the events are planted in. The detector
+was tuned on all five scenes, with seeds below 100.
 """
 
 import argparse

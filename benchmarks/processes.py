@@ -5,8 +5,8 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Collection
-from contextlib import suppress
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -48,6 +48,16 @@ def timed(*words: object, allowed: Collection[int] = (0,)) -> Timed:
 
 def reelsift_timed(*words: object) -> Timed:
     return timed(sys.executable, "-m", "reelsift", *words)
+
+
+@contextmanager
+def warm_workers() -> Iterator[str]:
+    """The address of workers that many small scans can share, where time is not the point."""
+    from distributed import LocalCluster
+
+    loopback = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    with LocalCluster(n_workers=2, threads_per_worker=1, memory_limit=0, **loopback) as cluster:
+        yield cluster.scheduler_address
 
 
 def print_figures(figures: dict[str, Any]) -> None:

@@ -23,7 +23,7 @@ from sklearn.metrics import roc_auc_score
 import reelsift
 import takes
 from nuisances import NUISANCES
-from processes import print_figures
+from processes import print_figures, warm_workers
 from reelsift.evaluation.labels import read_labels
 from reelsift.results.tables import Results
 from visitors import Walk, deserted, visited
@@ -93,7 +93,7 @@ def alter(data: Path, seed: int, job: tuple[Piece, list[str], Path]) -> None:
         takes.write(folder / name / Path(piece[0]).name, altered)
 
 
-def nuisances(data: Path, scratch: Path, seed: int) -> dict[str, Any]:
+def nuisances(data: Path, scratch: Path, seed: int, scheduler: str) -> dict[str, Any]:
     """Only the clock is in its baseline's footage too."""
     names, jobs = ["none", *NUISANCES], []
     sets = {name: (scene.normal, scene.quiet) for name, scene in SCENES.items()}
@@ -106,9 +106,10 @@ def nuisances(data: Path, scratch: Path, seed: int) -> dict[str, Any]:
     figures: dict[str, Any] = defaultdict(dict)
     for scene in sets:
         for normal, group in (("none", [n for n in names if n != "clock"]), ("clock", ["clock"])):
-            reelsift.fit(scratch / scene / "normal" / normal, baseline := scratch / scene / normal)
+            baseline, out = scratch / scene / normal, scratch / scene / f"{normal}.out"
+            reelsift.fit(scratch / scene / "normal" / normal, baseline, scheduler=scheduler)
             folders = [scratch / scene / "scanned" / name for name in group]
-            results = reelsift.scan(folders, baseline.with_suffix(".out"), baseline=baseline)
+            results = reelsift.scan(folders, out, baseline=baseline, scheduler=scheduler)
             for name in group:
                 judge = partial(_accuracy, data) if scene == "labelled" else _quietness
                 figures[name][scene] = judge(results, name)
@@ -162,7 +163,7 @@ def stories(data: Path, name: str, rng: np.random.Generator) -> Iterator[tuple[A
         yield "direction", [visited(data, empty(60), stream)], visited(data, empty(8), [walk]), walk
 
 
-def movement(data: Path, scratch: Path, seed: int, scheduler: str | None = None) -> dict[str, Any]:
+def movement(data: Path, scratch: Path, seed: int, scheduler: str) -> dict[str, Any]:
     """Each story against a baseline, and with its normal footage as the rest of the archive."""
     figures: dict[str, Any] = defaultdict(dict)
     for scene in SCENES:
@@ -201,8 +202,9 @@ def main() -> None:
     asked = parser.parse_args()
     for part in (nuisances, movement):
         if asked.only in (None, part.__name__):
-            with tempfile.TemporaryDirectory() as scratch:
-                print_figures(part(asked.data.resolve(), Path(scratch).resolve(), asked.seed))
+            with tempfile.TemporaryDirectory() as scratch, warm_workers() as scheduler:
+                folders = asked.data.resolve(), Path(scratch).resolve()
+                print_figures(part(*folders, asked.seed, scheduler))
 
 
 if __name__ == "__main__":

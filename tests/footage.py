@@ -42,7 +42,7 @@ def frames_of(rgb, times_s, owned=None):
             pixels=picture[..., 0].size,
             owned=owned is None or number in owned,
             grey=lambda *_, p=picture: np.ascontiguousarray(p[..., 1]),
-            rgb=lambda *_, p=picture: p,
+            colour=lambda *_, p=picture: p,
         )
 
 

@@ -1,11 +1,16 @@
 """Locality sensitive hashing filters: normal samples, summed up bucket by bucket."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
+from numpy import float32 as f32
+from numpy import uint64 as index
 
 from reelsift_kernels.arrays import Array, array_module, on_host, to_host
-from reelsift_kernels.neighbours import distances, nearest
+from reelsift_kernels.loops import Loop, each_column, each_frame, each_row
+from reelsift_kernels.neighbours import distances
+from reelsift_kernels.shelves import Shelves, beyond, shelve
 
 _CPU_POINTS, _GPU_POINTS = 128, 4096  # matched at a time: a core's cache, or a busy card
 
@@ -20,6 +25,10 @@ class Filters:
     radii: Array  # (filters,) root mean square distance of the bucket's samples from its centre
     weights: Array  # (filters,) how many samples fell in the bucket
 
+    @cached_property
+    def shelves(self) -> Shelves:
+        return shelve(self.centres)
+
 
 def random_planes(samples: Array, bits: int, rng: np.random.Generator) -> Array:
     """Hyperplanes of random direction, each through a random sample so that it cuts the data."""
@@ -31,9 +40,9 @@ def random_planes(samples: Array, bits: int, rng: np.random.Generator) -> Array:
 
 def hash_codes(points: Array, planes: Array) -> Array:
     """For each (n, dimensions) point, an int64 whose bits are its sides of the planes."""
-    xp = array_module(points)
-    sides = points @ planes[:-1] + planes[-1] > 0
-    return (sides * (1 << xp.arange(planes.shape[1], dtype=xp.int64))).sum(axis=1)
+    xp, axes = array_module(points), (0,) * points.shape[1]
+    points, planes = (xp.ascontiguousarray(part, f32) for part in (points, planes))
+    return _hash(points, planes, axes, xp.empty((1, 1, len(points)), xp.int64))[0, 0]
 
 
 def build_filters(samples: Array, planes: Array, limit: int) -> Filters:
@@ -58,9 +67,8 @@ def build_filters(samples: Array, planes: Array, limit: int) -> Filters:
 
 def own_filter(points: Array, filters: Filters) -> Array:
     """Each point's filter: that of its bucket or, if the bucket is empty, the next by code."""
-    xp = array_module(points)
-    found = xp.searchsorted(filters.codes, hash_codes(points, filters.planes))
-    return xp.minimum(found, len(filters.codes) - 1)
+    places = array_module(points).zeros((1, 1, len(points)), np.int64)
+    return _find(filters.codes, hash_codes(points, filters.planes), places)[0, 0]
 
 
 def undismissed(points: Array, filters: Filters, floor: float) -> Array:
@@ -73,13 +81,9 @@ def excess_distance(points: Array, filters: Filters, floor: float) -> Array:
     """How far beyond `floor` each point lies from the nearest centre of all, or 0.
 
     The distance to any one centre bounds the nearest from above, so a point that its own filter
-    dismisses would have scored 0 by exact search too.
+    or a neighbour dismisses would have scored 0 by a full search too.
     """
-    xp = array_module(points)
-    excess = xp.zeros(len(points), xp.float32)
-    rest = undismissed(points, filters, floor)
-    excess[rest] = xp.maximum(nearest(points[rest], filters.centres)[0] - floor, 0)
-    return excess
+    return beyond(points, own_filter(points, filters), filters.shelves, floor)
 
 
 def nearest_filter(points: Array, filters: Filters) -> Array:
@@ -88,8 +92,7 @@ def nearest_filter(points: Array, filters: Filters) -> Array:
     Several filters may share a code. A point whose bucket has just one needs no search.
     """
     xp = array_module(points)
-    # In double precision, as a bit must not turn on how a batch's product was rounded.
-    codes = hash_codes(points.astype(xp.float64), filters.planes)
+    codes = hash_codes(points, filters.planes)
     which = xp.searchsorted(filters.codes, codes)
     rest = xp.flatnonzero(xp.searchsorted(filters.codes, codes, side="right") != which + 1)
     bits = xp.arange(filters.planes.shape[1], dtype=xp.int64)
@@ -112,3 +115,30 @@ def responses(points: Array, filters: Filters, least_radius: float) -> tuple[Arr
     which = nearest_filter(points, filters)
     radii = array_module(points).maximum(filters.radii[which], least_radius)
     return distances(points, filters.centres[which]) / radii, which
+
+
+@Loop
+def _hash(points: Array, planes: Array, axes: tuple[int, ...], out: Array) -> None:
+    for _frame in each_frame(1):
+        for _row in each_row(1):
+            for n in each_column(len(points)):
+                code = 0
+                for bit in range(planes.shape[1]):
+                    side = planes[len(axes), bit]
+                    for axis in range(len(axes)):  # unrolled: a tuple's length is part of its type
+                        side += points[n, axis] * planes[axis, bit]
+                    code |= (side > 0) << bit
+                out[0, 0, n] = code
+
+
+@Loop
+def _find(known: Array, codes: Array, out: Array) -> None:
+    """`searchsorted`, but each halving is done for all codes, so that none waits on memory."""
+    for _frame in each_frame(1):
+        for _row in each_row(1):
+            left = len(known)
+            while left > 1:
+                half = left // 2
+                for n in each_column(len(codes)):
+                    out[0, 0, n] += half * (known[index(out[0, 0, n] + half - 1)] < codes[n])
+                left -= half

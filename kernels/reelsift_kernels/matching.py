@@ -21,7 +21,7 @@ with the travel and, at either end, without."""
 
 _WINDOW = 2 * SIDE
 _TRAVEL_COST = f32(0.008)  # of a window's change, for each pixel: of equal matches the nearest wins
-_GOOD_ENOUGH = f32(0.6)  # of the change, left over by a match, for the search to go no higher
+_GOOD_ENOUGH = f32(0.45)  # of the change, left over by a match, for the search to go no higher
 _ALIKE_SHARE, _ALIKE_PX_PER_S = f32(0.4), f32(5)  # within which two velocities are one thing's
 
 
@@ -191,7 +191,9 @@ def _support(vectors: Array, step_s: Array, towards: int, out: Array) -> None:
                 alike = (_ALIKE_SHARE * math.sqrt(u * u + v * v) + _ALIKE_PX_PER_S) ** 2
                 y = int(f32(row) + v * cells_s + f32(0.5))
                 x = int(f32(column) + u * cells_s + f32(0.5))
-                if not (0 < y < rows - 1 and 0 < x < columns - 1):  # it comes or goes at the edge
+                goes_x = x >= columns - 1 if u * cells_s > 0 else x <= 0
+                goes_y = y >= rows - 1 if v * cells_s > 0 else y <= 0
+                if goes_x or goes_y:  # it comes or goes over the edge
                     out[t, row, column] = vectors[t, row, column, 2]
                 for j in range(max(y - 1, 0), min(y + 2, rows)):
                     for i in range(max(x - 1, 0), min(x + 2, columns)):

@@ -3,6 +3,8 @@
 import math
 
 from numpy import float32 as f32
+from numpy import int32 as i32
+from numpy import uint64 as index
 
 from reelsift_kernels.arrays import Array, array_module
 from reelsift_kernels.flow import CELL
@@ -63,13 +65,16 @@ def _change(grey: Array, out: Array) -> None:
     for t in each_frame(out.shape[0]):
         for row in each_row(out.shape[1]):
             for column in each_column(out.shape[2]):
-                total = f32(0)
-                for y in range(CELL):
+                out[t, row, column] = 0
+            for y in range(row * CELL, (row + 1) * CELL):  # a line at a time, for the CPU's lanes
+                now, was = grey[t + 1, y], grey[t, y]
+                for column in each_column(out.shape[2]):
+                    total = i32(0)
                     for x in range(CELL):
-                        j, i = row * CELL + y, column * CELL + x
-                        difference = f32(grey[t + 1, j, i]) - f32(grey[t, j, i])
-                        total += difference * difference
-                out[t, row, column] = total / f32(CELL * CELL)
+                        at = index(column * CELL + x)
+                        difference = i32(i32(now[at]) - i32(was[at]))
+                        total = i32(total + difference * difference)
+                    out[t, row, column] += f32(total) / f32(CELL * CELL)
 
 
 @Loop

@@ -46,7 +46,7 @@ def rgb(y: Array, u: Array, v: Array, red: float, blue: float, is_full_range: bo
 
 @lru_cache(maxsize=64)
 def _taps(xp: Any, source: range, count: int, total: int) -> tuple[Array, Array]:
-    """For each of `count` pixels: where it begins in the source, and weights that sum to `total`."""
+    """Where each of `count` pixels begins in the source, and its weights, which sum to `total`."""
     ratio = len(source) / count
     middle, reach = (np.arange(count) + 0.5) * ratio, max(ratio, 1) / 2
     start, stop = (np.round(middle + side, 6).clip(0, len(source)) for side in (-reach, reach))

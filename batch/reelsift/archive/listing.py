@@ -8,9 +8,10 @@ from pathlib import Path
 
 from reelsift.errors import UsageError
 from reelsift.store.catalog import File, Stamp
-from reelsift.store.layout import MARKER, OWN_NAMES
+from reelsift.store.layout import MARKER, OWN_NAMES, REPORT_MARKER, REPORT_NAMES
 
 GROWING = "still being written, so left for the next run"
+_OURS = {MARKER: OWN_NAMES, REPORT_MARKER: REPORT_NAMES}  # what lies beside each marker
 
 
 def check_sources(sources: Sequence[Path], output: Path) -> None:
@@ -26,7 +27,7 @@ def check_sources(sources: Sequence[Path], output: Path) -> None:
 def list_files(sources: Sequence[Path]) -> dict[str, File]:
     """Files by path, as "video" until they are read. Links are followed, each folder once.
 
-    What reelsift itself wrote is left out, so results may lie inside the archive.
+    What reelsift itself wrote is left out, so results and reports may lie inside the archive.
     """
     seen: set[tuple[int, int]] = set()
     found: dict[str, File] = {}
@@ -64,11 +65,9 @@ def _walk(top: str, seen: set[tuple[int, int]]) -> Iterator[tuple[str, File]]:
                 seen.add(_identity(status))
                 with os.scandir(path) as listing:
                     entries = sorted(listing, key=lambda entry: entry.name, reverse=True)
-                is_ours = any(entry.name == MARKER for entry in entries)
+                ours = [names for entry in entries for names in _OURS.get(entry.name, ())]
                 for entry in entries:
-                    if not (
-                        is_ours and (entry.name in OWN_NAMES or entry.name.endswith(".partial"))
-                    ):
+                    if not (ours and (entry.name in ours or entry.name.endswith(".partial"))):
                         (linked if entry.is_symlink() else paths).append(entry.path)
         except OSError as error:
             is_loop = error.errno == errno.ELOOP

@@ -13,7 +13,8 @@ from typer import Argument, Option
 
 import reelsift
 from reelsift.cli.printing import print_columns, printable
-from reelsift.cli.reports import conclude, counted, length
+from reelsift.cli.reports import conclude, counted
+from reelsift.durations import length
 
 
 class Form(StrEnum):

@@ -10,10 +10,11 @@ from enum import StrEnum
 from itertools import chain, islice
 from typing import TYPE_CHECKING, Any
 
+from reelsift.sheets import inert
+
 if TYPE_CHECKING:
     import pyarrow as pa
 
-_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 _MEASURED_ROWS = 1000  # set the columns' widths, so that a long answer can be streamed
 
 
@@ -56,7 +57,7 @@ def print_tables(pieces: Iterable["pa.Table"], format: Format) -> None:
         print_columns(names, rows)
     elif format is Format.csv:
         writer = csv.writer(sys.stdout, lineterminator="\n")
-        writer.writerows([_inert(value) for value in row] for row in chain([names], rows))
+        writer.writerows([inert(value) for value in row] for row in chain([names], rows))
     else:
         print("[", end="")
         for number, row in enumerate(rows):
@@ -69,11 +70,6 @@ def _cell(value: Any) -> str:
     if isinstance(value, float):
         return f"{value:.4f}".rstrip("0").rstrip(".") if abs(value) >= 0.01 else f"{value:.3g}"
     return "" if value is None else printable(str(value))
-
-
-def _inert(value: Any) -> Any:
-    """A spreadsheet would run text that begins like a formula."""
-    return f"'{value}" if isinstance(value, str) and value.startswith(_FORMULA_STARTS) else value
 
 
 def _finite(value: Any) -> Any:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 import typer
 
 from reelsift.cli.printing import print_columns, printable
+from reelsift.durations import length
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -161,13 +162,6 @@ def _inventory(summary: "Summary") -> str:
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'s' * (number != 1)}"
-
-
-def length(seconds: float) -> str:
-    minutes, rest = divmod(round(seconds), 60)
-    if minutes >= 60:
-        return f"{minutes // 60:,} h {minutes % 60} min"
-    return f"{minutes} min {rest} s" if minutes else f"{seconds:.1f} s"
 
 
 def _offset(seconds: float) -> str:

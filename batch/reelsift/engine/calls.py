@@ -59,6 +59,7 @@ def _perform(work: Callable[[], Any], lease: Lease | None) -> bytes:
 def _keep_freed_memory() -> None:
     """Dask has glibc return memory at once, so every temporary array would fault in anew."""
     if platform.libc_ver()[0] == "glibc":
-        trim_threshold, mmap_threshold = -1, -3
+        trim_threshold, mmap_threshold, mmap_max = -1, -3, -4
         ctypes.CDLL(None).mallopt(trim_threshold, 256 << 20)
         ctypes.CDLL(None).mallopt(mmap_threshold, 32 << 20)
+        ctypes.CDLL(None).mallopt(mmap_max, 0)

@@ -33,6 +33,8 @@ _CONFIG = {
     "distributed.worker.memory.spill": False,
     "distributed.worker.memory.pause": False,
     "distributed.worker.profile.enabled": False,
+    # Only glibc's main arena can keep a block as large as a clip for the next one.
+    "distributed.nanny.pre-spawn-environ.MALLOC_ARENA_MAX": 1,
     "distributed.scheduler.http.routes": [],  # Dask's pages take no password
     "distributed.worker.http.routes": [],
 }

@@ -3,11 +3,11 @@
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from datetime import timedelta
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn
 
+from reelsift.durations import clock_face
 from reelsift.journal import WARNING, journal_prefix
 
 _LINE_EVERY_S = 15.0  # or a tenth of the stage so far, so that a night does not fill a journal
@@ -56,7 +56,3 @@ def stage(title: str, total: float) -> Iterator[Advance]:
     elapsed_s = time.monotonic() - began
     speed = f", {frames:,} frames at {frames / elapsed_s:,.0f} frames/s" if frames else ""
     say(f"{title}: done in {elapsed_s:.1f} s{speed}")
-
-
-def clock_face(seconds: float) -> str:
-    return str(timedelta(seconds=round(min(seconds, 1e9))))

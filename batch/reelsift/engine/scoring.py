@@ -3,7 +3,7 @@
 import shutil
 import time
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -22,9 +22,10 @@ from reelsift.errors import ReelsiftError
 from reelsift.store.catalog import Scan
 from reelsift.store.parts import add_part, slot_of
 
-# Each shard repeats some decoding before its start, and the last ones leave workers idle.
-_SHORTEST_SHARD_S, _LONGEST_SHARD_S, _SHARDS_A_WORKER = 4.0, 120.0, 4
-_FULL_SHARE = 0.7  # of a shard's length fills a task, so that two whole shards never share one
+# Each shard repeats some seconds of decoding, and a long last one leaves workers idle. So footage
+# is cut into pieces, and a task takes fewer of them as the end nears.
+_SHORTEST_PIECE_S, _LONGEST_PIECE_S, _LONGEST_TASK_S = 4.0, 12.0, 120.0
+_FULL_SHARE = 0.7  # of a piece's length fills a task, since pieces end at keyframes
 _OPENING_S = 1.0  # of footage that costs as much as opening a file
 # Finished recordings wait to share a part: for a tenth of the run so far, within these bounds.
 _LEAST_WAIT_S, _MOST_WAIT_S = 2.0, 60.0
@@ -47,8 +48,8 @@ class _Scoring:
         self.session, self.given, self.advance = session, given, advance
         self.presets = {name: preset.id for name, preset in given.presets.items() if preset}
         self.layout, self.catalog = session.folder.layout, session.catalog
-        share_s = total_s / (_SHARDS_A_WORKER * session.pool.size)
-        self.task_s = min(max(share_s, _SHORTEST_SHARD_S), _LONGEST_SHARD_S)
+        share_s = min(max(total_s / session.pool.size, _SHORTEST_PIECE_S), _LONGEST_PIECE_S)
+        self.piece_s, self.undealt_s = session.settings.shard_seconds or share_s, total_s
         self.work = partial(measure_span, self.layout, session.settings)
         self.outstanding: dict[Job, int] = {}
         self.shards: dict[Job, dict[tuple[int, int], str | None]] = {}
@@ -59,8 +60,6 @@ class _Scoring:
 
     def run(self, sources: Mapping[str, Source]) -> None:
         session, pool, stop = self.session, self.session.pool, self.session.deadline
-        seconds = session.settings.shard_seconds or self.task_s
-        limit_s = min(self.task_s, seconds) * _FULL_SHARE
         jobs = filter(
             None, (self._job(k, sources[k]) for k in recordings_in_turn(session, sources))
         )
@@ -68,17 +67,16 @@ class _Scoring:
         def cost_s(job: Job) -> float:
             return self.catalog.recordings[job.recording_id].duration_s + _OPENING_S
 
-        for turn in until(stop, packed(jobs, cost_s, _ROUND_TASKS * pool.size * self.task_s)):
-            plans = each(pool, partial(plan_job, self.layout, seconds), turn, "planning")
+        for turn in until(stop, packed(jobs, cost_s, _ROUND_TASKS * pool.size * _LONGEST_TASK_S)):
+            plans = each(pool, partial(plan_job, self.layout, self.piece_s), turn, "planning")
             items = (item for pair in zip(turn, plans, strict=True) for item in self._begin(*pair))
-            packs = packed(items, lambda item: item[1].duration_s + _OPENING_S, limit_s)
-            pool.run(Task(self.work, pack, self._measured) for pack in until(stop, packs))
+            pool.run(
+                Task(self.work, pack, self._measured) for pack in until(stop, self._packs(items))
+            )
         self._flush()
         pool.run()
-        if self.passed_over:
-            say(
-                f"Note: pyav decoded {self.passed_over:,} of the recordings, which {session.settings.decoder} cannot"
-            )
+        if count := self.passed_over:
+            say(f"Note: {session.settings.decoder} cannot read {count:,} of the files, so pyav did")
         session.commit()
         self._tidy()
 
@@ -99,9 +97,36 @@ class _Scoring:
         job = replace(job, decoder=plan.decoder)
         self.shards[job], self.outstanding[job] = dict.fromkeys(plan.finished), len(plan.spans)
         duration_s = self.catalog.recordings[job.recording_id].duration_s
-        self.advance(duration_s - sum(span.duration_s for span in plan.spans), 0)
+        self.advance(finished_s := duration_s - sum(span.duration_s for span in plan.spans), 0)
+        self.undealt_s -= finished_s
         self._check(job)
         return ((job, span) for span in plan.spans)
+
+    def _packs(self, items: Iterable[Item]) -> Iterator[list[Item]]:
+        """Each task's shards. Pieces that adjoin in one recording become one shard."""
+        pack: list[Item] = []
+        cost_s = 0.0
+        for job, span in items:
+            last = pack[-1][1] if pack and pack[-1][0] is job else None
+            if last and last.stop_packet == span.first_packet:
+                duration_s = last.duration_s + span.duration_s
+                pack[-1] = job, Span(last.first_packet, span.stop_packet, duration_s)
+                self.outstanding[job] -= 1
+            else:
+                pack.append((job, span))
+                cost_s += _OPENING_S
+            cost_s, self.undealt_s = cost_s + span.duration_s, self.undealt_s - span.duration_s
+            if cost_s >= self._task_s():
+                yield pack
+                pack, cost_s = [], 0.0
+        if pack:
+            yield pack
+
+    def _task_s(self) -> float:
+        if self.session.settings.shard_seconds:
+            return _FULL_SHARE * min(self.piece_s, _LONGEST_TASK_S)
+        share_s = self.undealt_s / (2 * self.session.pool.size)
+        return min(max(share_s, _FULL_SHARE * self.piece_s), _LONGEST_TASK_S)
 
     def _measured(self, item: Item, result: Receipt | Crash) -> None:
         job, shard = item

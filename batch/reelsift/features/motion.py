@@ -15,6 +15,7 @@ _POOL_S, _POOL_STEPS = 0.3, 3  # either side of a step: longer steadies gait, an
 _SUPPORT = 0.25  # of a cell, moving likewise in the steps on both sides, to be fully believed
 _SWEEP_PX, _MOST_SWEPT = 12.0, 2.0
 _TWO_STEPS_S = 0.85  # steps that last longer together say nothing about each other
+_AT_AN_END = 0.01
 MOVING_SHARE = 0.1  # of a cell's neighbourhood, for its speeds and looks to be worth describing
 
 LEAD_IN_S = LEAD_OUT_S = _TWO_STEPS_S + steps.STEP_S + steps.REPEAT_S
@@ -88,4 +89,6 @@ def _pooling(middle_s: np.ndarray) -> np.ndarray:
     padded = np.pad(middle_s, _POOL_STEPS, constant_values=np.inf)
     around = np.lib.stride_tricks.sliding_window_view(padded, 2 * _POOL_STEPS + 1)
     weights = np.maximum(1 - np.abs(around - middle_s[:, None]) / _POOL_S, 0)
+    # Only one neighbour bears out the first step or the last, so those within stand in for them.
+    weights[np.isin(around, middle_s[[0, -1]])] *= _AT_AN_END
     return (weights / weights.sum(axis=1, keepdims=True)).astype(np.float32)

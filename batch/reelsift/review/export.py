@@ -16,9 +16,9 @@ import pyarrow.compute as pc
 from reelsift.archive.names import readable
 from reelsift.errors import ReelsiftError, UsageError
 from reelsift.review.labelled import write_labelled
-from reelsift.review.sheets import write_csv
 from reelsift.review.sources import Original, Refused, Row, each_event
 from reelsift.review.verdicts import VERDICTS, verdicts_on
+from reelsift.sheets import write_csv
 from reelsift.store.files import sha256, whole_file
 from reelsift.store.schemas import SCHEMAS
 from reelsift.video import copying

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import pyarrow.compute as pc
 
+from reelsift.durations import length
 from reelsift.errors import UsageError
 from reelsift.results.scope import moment_of, narrowed
 
@@ -106,13 +107,6 @@ def _moment(results: "Results", time: object) -> datetime | None:
     with suppress(UsageError):
         return None if time is None else moment_of(results, str(time))
     return None
-
-
-def length(seconds: float) -> str:
-    minutes, rest = divmod(round(seconds), 60)
-    if minutes >= 60:
-        return f"{minutes // 60:,} h {minutes % 60} min"
-    return f"{minutes} min {rest} s" if minutes else f"{seconds:.1f} s"
 
 
 def _scanned_s(recording: Row, lost: list[Row]) -> float:

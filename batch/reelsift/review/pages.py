@@ -14,12 +14,13 @@ import pyarrow.compute as pc
 
 from reelsift.archive.clock import Clock
 from reelsift.archive.names import readable
-from reelsift.review.inventory import Inventory, Row, length
+from reelsift.durations import length
+from reelsift.review.inventory import Inventory, Row
 from reelsift.review.reasons import EXPLAINED
-from reelsift.review.sheets import write_csv
 from reelsift.review.similar import neighbours
 from reelsift.review.timeline import Timeline, seconds, timeline_of
 from reelsift.review.verdicts import verdicts_on
+from reelsift.sheets import write_csv
 from reelsift.store.files import sha256, whole_file
 from reelsift.store.layout import Layout
 

@@ -20,11 +20,11 @@ from reelsift.review import media, pages
 from reelsift.review.inventory import inventory_of
 from reelsift.review.sources import Refused, Row, each_event
 from reelsift.store.files import whole_file
+from reelsift.store.layout import REPORT_MARKER
 
 if TYPE_CHECKING:
     from reelsift.results.tables import Results
 
-MARKER = ".reelsift-report.json"
 CLIPS = 200
 MOST_LISTED = 20_000
 _FORMAT = 1
@@ -110,7 +110,7 @@ def _listed(seen: list[str]) -> np.ndarray:
 @contextmanager
 def _claimed(root: Path) -> Iterator[Row]:
     """Make or reopen a report's folder, locked. Yields what the last refresh left."""
-    marker = root / MARKER
+    marker = root / REPORT_MARKER
     if not marker.exists():
         blocker = next(path for path in (root, *root.parents) if path.exists())
         if not blocker.is_dir():
@@ -135,7 +135,7 @@ def _claimed(root: Path) -> Iterator[Row]:
 
 
 def _save(root: Path, state: Row) -> None:
-    with whole_file(root / MARKER) as file:
+    with whole_file(root / REPORT_MARKER) as file:
         file.write(json.dumps({"format": _FORMAT, **state}).encode())
 
 

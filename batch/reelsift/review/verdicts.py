@@ -1,7 +1,5 @@
 """A reviewer's verdicts: import the file that the report downloads, and match them to events."""
 
-import csv
-import io
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -13,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import pyarrow as pa
 
 from reelsift.errors import UsageError
-from reelsift.review.sheets import as_typed
+from reelsift.sheets import as_typed, read_rows
 from reelsift.store.folder import writing
 from reelsift.store.layout import part_name
 from reelsift.store.schemas import SCHEMAS
@@ -27,7 +25,6 @@ VERDICTS = ("confirmed", "dismissed", "undecided")
 _RANGE = ("recording_id", "detector", "first_frame", "last_frame")
 _NEEDED = (*_RANGE, "verdict")
 _MAX_BYTES = 100 << 20  # about 400,000 verdicts
-_TITLE_LINES = 50
 # "60.0" is a spreadsheet's 60, and "1,200" or "1.200" its 1200.
 _FRAME = re.compile(r"(\d{1,12}|[1-9]\d{0,2}(?:[,.' \xa0\u202f]\d{3}){1,3})(?:[.,]00?)?")
 
@@ -90,43 +87,10 @@ def _outcome(row: Row, old: Row | None) -> str:
 
 
 def _read(path: Path) -> Iterator[tuple[dict[str, str], str]]:
-    """Each row's cells by column, and where it is. A note may run over several lines."""
-    try:
-        if path.stat().st_size > _MAX_BYTES:
-            raise UsageError(f"{path} is past the limit of {_MAX_BYTES >> 20} MB for verdicts")
-        lines = io.StringIO(path.read_text(encoding="utf-8-sig"))
-        skipped, delimiter, header = _header(path, lines)
-        reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
-        for cells in reader:
-            where = f"{path}, line {skipped + reader.line_num}"
-            is_comment = "".join(cells).startswith("#") and not any(cells[1:])
-            if not "".join(cells).strip() or is_comment or _names(cells) == header:
-                continue
-            if any(cells[len(header) :]):
-                raise UsageError(f"{where}: more cells than the header names: quote the note")
-            yield dict(zip(header, (as_typed(c.strip()) for c in cells), strict=False)), where
-    except OSError as error:
-        raise UsageError(f"cannot read the verdicts {path}: {error.strerror}") from None
-    except (UnicodeDecodeError, csv.Error):
-        raise UsageError(f"{path} is not CSV in UTF-8: save it as 'CSV UTF-8'") from None
-
-
-def _header(path: Path, lines: Iterable[str]) -> tuple[int, str, list[str]]:
-    """Its line number, separator and names. Whatever is above it is a title."""
-    for number, line in zip(range(1, _TITLE_LINES), lines, strict=False):
-        for delimiter in ",;\t|":
-            header = _names(next(csv.reader([line], delimiter=delimiter, skipinitialspace=True)))
-            if set(_NEEDED) <= set(header):
-                if twice := [name for name in SCHEMAS["verdicts"].names if header.count(name) > 1]:
-                    raise UsageError(f"{path}, line {number}: two {twice[0]} columns: keep one")
-                return number, delimiter, header
-    raise UsageError(f"{path} is not a verdicts file: it needs the columns {', '.join(_NEEDED)}")
-
-
-def _names(cells: list[str]) -> list[str]:
-    spelling = {name.replace("_", ""): name for name in SCHEMAS["verdicts"].names}
-    squeezed = (re.sub(r"[\W_]", "", cell.lower()) for cell in cells)
-    return [spelling.get(name, name) for name in squeezed]
+    if path.is_file() and path.stat().st_size > _MAX_BYTES:
+        raise UsageError(f"{path} is past the limit of {_MAX_BYTES >> 20} MB for verdicts")
+    for cells, where in read_rows(path, "verdicts", _NEEDED, SCHEMAS["verdicts"].names):
+        yield {name: as_typed(cell) for name, cell in cells.items()}, where
 
 
 def _checked(results: "Results", rows: Iterable[tuple[dict[str, str], str]]) -> Iterator[Row]:

@@ -18,6 +18,7 @@ from reelsift.store.schemas import SCHEMAS
 MARKER = "reelsift.json"
 OWN_FOLDERS = (*SCHEMAS, "baselines", "superseded", "catalog")
 OWN_NAMES = (*OWN_FOLDERS, MARKER, "catalog.json", ".work", ".lock")
+REPORT_MARKER, REPORT_NAMES = ".reelsift-report.json", ("media", "assets")
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from reelsift.archive.listing import list_files
 from reelsift.errors import UsageError
-from reelsift.evaluation.labels import read_rows
+from reelsift.evaluation.labels import rows_of_files
 
 _WORDS = dict.fromkeys(("violent", "violence", "fight", "1"), True) | dict.fromkeys(
     ("nonviolent", "nonviolence", "nofight", "normal", "0"), False
@@ -27,7 +27,9 @@ def list_clips(sources: Sequence[Path]) -> list[Labelled]:
         if not source.exists():
             raise UsageError(f"there is no file or folder {source}")
     if len(sources) == 1 and sources[0].is_file():
-        return [_row(sources[0], *row) for row in read_rows(sources[0], ("file", "label"), "group")]
+        return [
+            _row(sources[0], *row) for row in rows_of_files(sources[0], ("file", "label"), "group")
+        ]
     if len(sources) == 2 and all(source.is_dir() for source in sources):
         return _folder(sources[0], violent=True) + _folder(sources[1], violent=False)
     raise UsageError("give a folder of violent clips and then one of others, or one CSV of labels")

@@ -20,7 +20,7 @@ POOL = 24_000  # cells drawn from the sample to build filters from
 FILTERS = 1024  # more follow normal closer, and cost search time in proportion
 BITS = 32
 _PRIOR_FLOOR = 0.2  # from stillness: a small walker lies well beyond it
-_FLOOR_QUANTILE = 0.8  # of normal cells' distances: below it a cell is ordinary
+FLOOR_QUANTILE = 0.8  # of normal cells' distances: below it a cell is ordinary
 
 _FEW_CELLS = 10  # added to those that move, so that one stray cell is not a crowd
 _RECALL = 0.5  # of a pattern's sightings, at each update: once a night never becomes normal
@@ -40,7 +40,7 @@ def fit(channel: Channel, lesson: Lesson) -> Arrays:
     planes = lsh.random_planes(normal.points, BITS, rng)
     build = partial(lsh.build_filters, planes=planes, limit=FILTERS)
     without, distances = normal.hold_out(build, lambda p, f: nearest(p, f.centres)[0])
-    floor = max(float(np.quantile(distances, _FLOOR_QUANTILE)), channel.least_floor)
+    floor = max(float(np.quantile(distances, FLOOR_QUANTILE)), channel.least_floor)
     maps = partial(_maps, channel, grid, floor)
     scores = normal.held_out_scores(without, lambda cells, known: maps(cells, known)[0], smoothed)
     return {
@@ -67,7 +67,7 @@ def update(channel: Channel, old: Arrays, lesson: Lesson) -> Arrays:
     # Behaviour that has grown more varied lies farther from its filters, and the floor must follow.
     distances = to_host(nearest(points, filters_of(new, lesson.device.xp).centres)[0])
     fitted = float(old.get("fitted_floor", floor))
-    floor = max(float(np.quantile(distances, _FLOOR_QUANTILE)), fitted)
+    floor = max(float(np.quantile(distances, FLOOR_QUANTILE)), fitted)
     return {**new, **stored(floor=floor, fitted_floor=fitted)}
 
 
