@@ -3,7 +3,7 @@
     python benchmarks/search.py DATA
 
 Needs faiss-cpu. Each bank is learnt from a scene's first footage, and asked about the cells of the
-rest, a clip at a time as a scan does. Both sides build their index anew for every clip.
+rest, as many of each channel as a scan makes. Indexes are built beforehand.
 """
 
 import argparse
@@ -21,6 +21,7 @@ from reelsift.archive.cameras import working_shape
 from reelsift.detectors.anomaly import bank
 from reelsift.detectors.anomaly.channels import APPEARANCE, MOTION, looks, speeds
 from reelsift.features import clips
+from reelsift.features.appearance import pictures_of
 from reelsift.features.device import CPU
 from reelsift.features.motion import motion
 from reelsift.video.index import build_index
@@ -30,21 +31,22 @@ from reelsift_kernels import lsh
 from reelsift_kernels.neighbours import nearest
 
 SCENES = {"Ped2": ("ped2/train/*", "ped2/test/*"), "Ped1": ("ped1/*/*0[01]?.*", "ped1/*/*0[23]?.*")}
-REPEATS = 5
+REPEATS = 9
 
 
 def cells(data: Path, pattern: str) -> Iterator[dict]:
     for path in sorted(data.glob(pattern)):
         index = build_index(path)
-        shape, frames = working_shape(index.width, index.height), read(path, plan(index, 99, 0, 0)[0])
+        shape, frames = (
+            working_shape(index.width, index.height),
+            read(path, plan(index, 99, 0, 0)[0]),
+        )
         (clip,) = clips.cut(frames, shape, 0, 0, CPU, None)
         moved = speeds(clip, motion(clip).distinct(clip.core_frames)[0])
-        yield {MOTION.name: moved, APPEARANCE.name: looks(clip, np.arange(len(clip.colour)))}
+        yield {MOTION.name: moved, APPEARANCE.name: looks(clip, pictures_of(clip))}
 
 
-def by_faiss(points: np.ndarray, filters: lsh.Filters, floor: float) -> np.ndarray:
-    index = faiss.IndexFlatL2(points.shape[1])
-    index.add(filters.centres)
+def by_faiss(points: np.ndarray, index: faiss.Index, floor: float) -> np.ndarray:
     return np.maximum(np.sqrt(index.search(points, 1)[0][:, 0].clip(0)) - floor, 0)
 
 
@@ -70,13 +72,25 @@ def cases(data: Path) -> Iterator[tuple[str, np.ndarray, lsh.Filters, float]]:
                 for some in (normal, asked)
             )
             embedding = channel.adapt(places, features, tuple(places.max(axis=0, initial=47) + 1))
-            known, points = channel.embed(places, features, embedding), channel.embed(*later, embedding)
+            known, points = (
+                channel.embed(places, features, embedding),
+                channel.embed(*later, embedding),
+            )
             rng = np.random.default_rng(0)
             for size, bits in ((bank.FILTERS, bank.BITS), (10 * bank.FILTERS, 62)):
                 held_out, rest = np.split(known, [len(known) // 8])
-                filters = lsh.build_filters(rng.permutation(rest), lsh.random_planes(rest, bits, rng), size)
-                floor = float(np.quantile(nearest(held_out, filters.centres)[0], bank.FLOOR_QUANTILE))
-                yield f"{scene} {channel.name}, {len(filters.codes)} filters", points, filters, floor
+                filters = lsh.build_filters(
+                    rng.permutation(rest), lsh.random_planes(rest, bits, rng), size
+                )
+                floor = float(
+                    np.quantile(nearest(held_out, filters.centres)[0], bank.FLOOR_QUANTILE)
+                )
+                yield (
+                    f"{scene} {channel.name}, {len(filters.codes)} filters",
+                    points,
+                    filters,
+                    floor,
+                )
 
 
 def main() -> None:
@@ -85,13 +99,18 @@ def main() -> None:
     torch.set_num_threads(1)
     figures = {}
     with threadpool_limits(1):
-        for name, *case in cases(parser.parse_args().data):
-            ours, theirs = (best_s(search, *case) for search in (lsh.excess_distance, by_faiss))
+        for name, points, filters, floor in cases(parser.parse_args().data):
+            index = faiss.IndexFlatL2(points.shape[1])
+            index.add(filters.centres)
+            sides = (lsh.excess_distance, points, filters, floor), (by_faiss, points, index, floor)
+            ours, theirs = (search(*arguments) for search, *arguments in sides)
+            ours_s, theirs_s = (best_s(*side) for side in sides)
             figures[name] = {
-                "cells": len(case[0]),
-                "microseconds_a_cell": 1e6 * ours / len(case[0]),
-                "times_faiss": theirs / ours,
-                "largest_difference": float(abs(lsh.excess_distance(*case) - by_faiss(*case)).max()),
+                "cells": len(points),
+                "ms": 1000 * ours_s,
+                "faiss_ms": 1000 * theirs_s,
+                "times_faiss": theirs_s / ours_s,
+                "largest_difference": float(abs(ours - theirs).max()),
             }
     print_figures(figures)
 

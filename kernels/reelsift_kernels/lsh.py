@@ -12,6 +12,7 @@ from reelsift_kernels.loops import Loop, each_column, each_frame, each_row
 from reelsift_kernels.neighbours import distances
 from reelsift_kernels.shelves import Shelves, beyond, shelve
 
+_BESIDE = 1e-3  # a plane misses its sample by this, or each device would round it to another side
 _CPU_POINTS, _GPU_POINTS = 128, 4096  # matched at a time: a core's cache, or a busy card
 
 
@@ -35,7 +36,7 @@ def random_planes(samples: Array, bits: int, rng: np.random.Generator) -> Array:
     xp = array_module(samples)
     normals = xp.asarray(rng.standard_normal((samples.shape[1], bits), np.float32))
     through = samples[xp.asarray(rng.integers(len(samples), size=bits))]
-    return xp.concatenate([normals, -(through.T * normals).sum(axis=0)[None]])
+    return xp.concatenate([normals, _BESIDE - (through.T * normals).sum(axis=0)[None]])
 
 
 def hash_codes(points: Array, planes: Array) -> Array:

@@ -21,7 +21,7 @@ with the travel and, at either end, without."""
 
 _WINDOW = 2 * SIDE
 _TRAVEL_COST = f32(0.008)  # of a window's change, for each pixel: of equal matches the nearest wins
-_GOOD_ENOUGH = f32(0.45)  # of the change, left over by a match, for the search to go no higher
+_GOOD_ENOUGH = f32(0.3)  # of the change, left over by a match, for the search to go no higher
 _ALIKE_SHARE, _ALIKE_PX_PER_S = f32(0.4), f32(5)  # within which two velocities are one thing's
 
 

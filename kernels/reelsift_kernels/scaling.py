@@ -84,7 +84,7 @@ def _add_columns(
         for y in each_row(out.shape[1]):
             line = sums[t, y]
             for x in each_column(out.shape[2]):
-                total, start = offset, index(first[x])
+                total, start = np.int64(offset), index(first[x])
                 for lane in range(len(lanes)):
                     total += i32(weights[x, lane]) * i32(line[start + index(lane)])
                 for tap in range(len(lanes), weights.shape[1]):

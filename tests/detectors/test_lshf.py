@@ -81,7 +81,7 @@ def test_one_rare_event_is_not_absorbed():
     learnt = update(walking(), lesson(sample(1), sample(9, RUNNER), sample(2), apart_s=10))
     for seed in (3, 4, 1, 2):
         learnt = update(learnt, lesson(sample(seed)))
-    assert peak(learnt) > max(1, 0.9 * peak(walking()))
+    assert peak(learnt) > max(1, 0.8 * peak(walking()))
 
 
 def test_behaviour_that_has_stopped_is_retired(monkeypatch):

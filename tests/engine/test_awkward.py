@@ -8,13 +8,15 @@ from awkward_videos import make_files
 from driving import assert_same_tables, by_name
 
 STATUS = {"sound": "complete", "damaged": "partial", "unreadable": "unreadable"}
+BETWEEN_THE_NUMBERS = "0,0.3 1,0.7"  # whose bars seem to leap about, at a seam or anywhere
 
 
 @pytest.fixture(scope="module")
 def awkward(scan, tmp_path_factory):
     folder = tmp_path_factory.mktemp("awkward")
     truth = make_files(folder)
-    return folder, truth, scan(folder, tmp_path_factory.mktemp("results"), shard_seconds=1)
+    out = tmp_path_factory.mktemp("results")
+    return folder, truth, scan(folder, out, shard_seconds=1, region=BETWEEN_THE_NUMBERS)
 
 
 def test_every_intact_frame_is_scored_once_at_its_time_and_all_damage_is_a_gap(awkward):
@@ -57,4 +59,4 @@ def test_no_event_comes_from_a_gap_a_clock_step_damage_or_a_change_of_size(awkwa
 
 def test_shard_size_changes_nothing_even_here(scan, awkward, out):
     folder, _, results = awkward
-    assert_same_tables(scan(folder, out, shard_seconds=1000), results)
+    assert_same_tables(scan(folder, out, shard_seconds=1000, region=BETWEEN_THE_NUMBERS), results)

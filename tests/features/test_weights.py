@@ -122,3 +122,12 @@ def test_a_folder_is_filled_with_what_can_be_had(reachable, served, tmp_path, mo
     written = [path.name for path in weights.fill(tmp_path / "out") if path.exists()]
     assert written == [MOBILENET.file_name, ALEXNET.file_name][: 1 + reachable]
     assert ("AlexNet" in capsys.readouterr().err) != reachable
+
+
+def test_weights_that_are_in_the_cache_cost_no_call_to_the_hub(tmp_path, monkeypatch):
+    folder = f"models--{MOBILENET.repository.replace('/', '--')}/snapshots/{MOBILENET.revision}"
+    (file := tmp_path / folder / "model.safetensors").parent.mkdir(parents=True)
+    file.touch()
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path))
+    monkeypatch.setattr("huggingface_hub.hf_hub_download", None)
+    assert weights._from_hub(MOBILENET) == file

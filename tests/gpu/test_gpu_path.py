@@ -14,12 +14,12 @@ from reelsift.detectors import fleeing
 from reelsift.errors import ReelsiftError
 from reelsift.features import selftest
 from reelsift.features.device import CPU
-from reelsift_kernels import flow, matching, motion, steadying, variance
+from reelsift_kernels import flow, lsh, matching, motion, scaling, shelves, steadying, variance
 from reelsift_kernels.loops import Loop
 
 LOOPS = [
     value
-    for m in (flow, matching, motion, steadying, variance)
+    for m in (flow, lsh, matching, motion, scaling, shelves, steadying, variance)
     for value in vars(m).values()
     if isinstance(value, Loop)
 ]
@@ -65,7 +65,7 @@ import numpy as np
 from reelsift.detectors import fleeing
 from reelsift.features import motion, selftest
 from reelsift.features.device import CPU
-from reelsift_kernels import loops, motion as kernels
+from reelsift_kernels import loops, lsh, motion as kernels
 
 def answers():
     clip = selftest.known_clip(CPU, None)
@@ -73,6 +73,9 @@ def answers():
     pooled = moved.describe(clip.core_frames, moved.moving_cells(clip.core_frames))
     shifted = kernels.shift_speeds(pooled, np.full(len(pooled), 0.3, np.float32))
     others = selftest.of_pictures(clip).values()
+    bank, queries = np.random.default_rng(0).standard_normal((2, 70, 3), np.float32)
+    filters = lsh.build_filters(bank, lsh.random_planes(bank, 12, np.random.default_rng(0)), 64)
+    others = (*others, lsh.excess_distance(queries[:9], filters, 0.3))
     return moved.bins, moved.share, shifted, fleeing.measure(clip, {}).maps, *others
 
 expected = answers()

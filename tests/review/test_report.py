@@ -8,6 +8,7 @@ import pytest
 import reelsift
 from driving import run
 from reelsift import UsageError, detectors
+from reelsift.archive.listing import list_files
 from reelsift.review import inventory, media
 from reelsift.review import report as reports
 from reelsift.review.export import export
@@ -166,6 +167,13 @@ def test_a_users_own_files_are_not_overwritten(case, tmp_path, name):
     with pytest.raises(UsageError, match=name):
         write_report(case, tmp_path)
     assert [path.read_text() for path in tmp_path.iterdir()] == ["mine"]
+
+
+def test_a_report_inside_the_archive_is_not_taken_for_footage(own_report):
+    (own_report.parent / "beside.mp4").touch()
+    assert list(own_report.glob("media/*.mp4"))
+    inside = [path for path in list_files([own_report.parent]) if str(own_report) in path]
+    assert not [path for path in inside if path.endswith(".mp4")]
 
 
 def test_every_reason_has_an_explanation():

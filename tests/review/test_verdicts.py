@@ -5,8 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from driving import run
-from reelsift import UsageError
-from reelsift.review import sheets
+from reelsift import UsageError, sheets
 from reelsift.review.verdicts import Imported, import_verdicts, verdicts_on
 from reviewing import MANUAL, NOTE, read_csv, write_verdicts
 

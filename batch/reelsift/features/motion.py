@@ -13,9 +13,9 @@ from reelsift_kernels.arrays import Array, array_module, to_host
 
 _POOL_S, _POOL_STEPS = 0.3, 3  # either side of a step: longer steadies gait, and blurs an event
 _SUPPORT = 0.25  # of a cell, moving likewise in the steps on both sides, to be fully believed
+_AT_AN_END = 0.6  # of its belief, kept by the first step and the last
 _SWEEP_PX, _MOST_SWEPT = 12.0, 2.0
 _TWO_STEPS_S = 0.85  # steps that last longer together say nothing about each other
-_AT_AN_END = 0.01
 MOVING_SHARE = 0.1  # of a cell's neighbourhood, for its speeds and looks to be worth describing
 
 LEAD_IN_S = LEAD_OUT_S = _TWO_STEPS_S + steps.STEP_S + steps.REPEAT_S
@@ -55,12 +55,14 @@ def motion(clip: Clip) -> Motion:
     ends_s = clip.time_s[marks]
     step_s = np.maximum(np.diff(ends_s), 1e-3).astype(np.float32)
     vectors, glare = travel(clip.grey[xp.asarray(marks)])
-    # Only the edges of a plain thing can be matched, and each has swept this many cells.
+    # Only the edges of a plain thing can be matched, and each has swept this many cells. Such
+    # a thing changes the picture as glare does.
     swept = (xp.hypot(vectors[..., 0], vectors[..., 1]) / _SWEEP_PX).clip(1, _MOST_SWEPT)
     vectors[..., :2] /= xp.asarray(step_s)[:, None, None, None]
     # A longer step uncovers more of the ground.
     vectors[..., 2] *= xp.asarray(np.sqrt(np.minimum(steps.STEP_S / step_s, 1)))[:, None, None]
-    vectors[..., 2] *= _lasting(vectors, step_s, _SUPPORT * swept**2) * swept**1.5
+    vectors[..., 2] *= _lasting(vectors, step_s, _SUPPORT * swept**3)
+    vectors[..., 2] *= xp.where(glare, swept**1.5, 1)
 
     bins, weights = kernels.binned(vectors), xp.asarray(_pooling(ends_s[1:] - step_s / 2))
     share = kernels.pooled_share(bins, weights) * xp.asarray(clip.watched)
@@ -82,13 +84,13 @@ def _lasting(vectors: Array, step_s: np.ndarray, needed: Array) -> Array:
         + xp.asarray(~has_neighbour)[:, None, None]
         for towards, has_neighbour in ((-1, np.r_[False, are_near]), (1, np.r_[are_near, False]))
     ]
-    return xp.minimum(*sides).clip(0, 1)
+    # With only one side to bear it out more passes, and a long step is too often chance.
+    is_at_an_end = xp.asarray(np.r_[False, are_near] != np.r_[are_near, False])[:, None, None]
+    return xp.minimum(*sides).clip(0, 1) * xp.where(is_at_an_end, _AT_AN_END * (needed <= _SUPPORT), 1)
 
 
 def _pooling(middle_s: np.ndarray) -> np.ndarray:
     padded = np.pad(middle_s, _POOL_STEPS, constant_values=np.inf)
     around = np.lib.stride_tricks.sliding_window_view(padded, 2 * _POOL_STEPS + 1)
     weights = np.maximum(1 - np.abs(around - middle_s[:, None]) / _POOL_S, 0)
-    # Only one neighbour bears out the first step or the last, so those within stand in for them.
-    weights[np.isin(around, middle_s[[0, -1]])] *= _AT_AN_END
     return (weights / weights.sum(axis=1, keepdims=True)).astype(np.float32)

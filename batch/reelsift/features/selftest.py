@@ -39,7 +39,7 @@ def of_pictures(clip: Clip) -> dict[str, Array]:
     everywhere = xp.ones((1, *clip.watched.shape), bool)
     return {
         "scaling": scaling.scaled(clip.grey[0], range(1, 48, 2), (6, 5), 16, 235),
-        "colours": scaling.rgb(*clip.grey, 0.299, 0.114, False),
+        "colours": scaling.rgb(clip.grey[0], clip.grey[1], clip.grey[2], 0.299, 0.114, False),
         "sway": steadying.unswayed(xp.roll(small, 1, axis=2), small),
         "optical flow": flow.optical_flow(clip.grey[:2], everywhere),
     }

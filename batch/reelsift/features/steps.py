@@ -21,7 +21,9 @@ def marks(clip: Clip) -> np.ndarray:
     slots = np.floor(time_s[fresh] / STEP_S + 1e-6)
     lulls = np.flatnonzero(np.diff(time_s) > REPEAT_S)
     chosen = np.union1d(fresh[np.diff(slots, prepend=-np.inf) > 0], lulls)
-    return chosen[np.diff(time_s[chosen], prepend=-np.inf) > 0]
+    chosen = chosen[np.diff(time_s[chosen], prepend=-np.inf) > 0]
+    # Footage may begin late in an interval, and so short a step would measure differently.
+    return chosen[int(len(chosen) > 2 and np.ptp(time_s[chosen[:2]]) < STEP_S / 2) :]
 
 
 def _repeats(changed: np.ndarray, time_s: np.ndarray) -> np.ndarray:

@@ -28,6 +28,7 @@ _SWAY_CHANGE, _SWAYED_SHARE, _TEXTURED_SHARE = 0.05, 0.6, 0.3
 _LEFT_OVER = (0.9, 0.45)
 _VACATED = (0.1, 0.2)  # or it is bare ground, matched to other bare ground
 _SHARPNESS = (0.05, 0.3)  # or it is an insect at the lens, or a pool of light
+_MOST_SMEARED = 3.0
 _LIKENESS = (0.2, 0.4)
 _OVER_REST = (0.0, 0.2)  # or it is light running along an edge
 _CRISP = (0.015, 0.035)  # the change of detail around it, over the change of grey
@@ -68,7 +69,7 @@ def _travel(grey: Array) -> Travel:
     detail, change = (blur(xp.ascontiguousarray(found[..., what])) for what in (DETAIL, CHANGE))
     crisp, widely = detail / (change + 1e-3), blur(detail) / (blur(change) + 1e-3)
     wanted = (found[..., DETAIL] > least[:, None, None]) & (crisp > _CRISP[0])
-    vectors = _believed(earlier, later, wanted, tolerance, crisp, widely)
+    vectors = _believed(earlier, later, wanted, tolerance, crisp, widely, _MOST_SMEARED)
 
     strong = change > _UNEXPLAINED * tolerance[:, None, None] ** 2
     lost = wanted & strong & (blur(xp.ascontiguousarray(vectors[..., 2])) < 0.1)
@@ -84,7 +85,9 @@ def _from_afar(before: Array, after: Array, lost: Array, tolerance: Array) -> Ar
     wanted = halve(xp.pad(lost, ((0, 0), (0, rows % 2), (0, columns % 2))).view(xp.uint8)) > 0.4
     earlier, later = (plates(halve(side)) for side in (before, after))
     clear = xp.ones(wanted.shape, xp.float32)
-    vectors = _believed(earlier, later, wanted, tolerance, clear, 0 * clear)
+    vectors = _believed(
+        earlier, later, wanted, tolerance, clear, 0 * clear, 1
+    )  # halving has sharpened it
     vectors[..., :2] *= 2
     x, y = (xp.abs(vectors[..., axis]) / 2 for axis in (0, 1))
     vectors[..., 2] *= (x > matching.REACH_X - 3) | (y > matching.REACH_Y - 3)
@@ -92,13 +95,19 @@ def _from_afar(before: Array, after: Array, lost: Array, tolerance: Array) -> Ar
 
 
 def _believed(
-    earlier: Array, later: Array, wanted: Array, tolerance: Array, crisp: Array, widely: Array
+    earlier: Array,
+    later: Array,
+    wanted: Array,
+    tolerance: Array,
+    crisp: Array,
+    widely: Array,
+    most_smeared: float,
 ) -> Array:
     xp = array_module(later)
     found = matching.match(earlier, later, wanted, tolerance)[wanted].T
     over_rest = _ramp(found[matching.LIKENESS] - found[matching.LIKENESS_AT_REST], *_OVER_REST)
     # The faster an edge goes, the wider the band of change behind it.
-    smeared = (xp.hypot(found[matching.X], found[matching.Y]) / 3).clip(1, 3)
+    smeared = (xp.hypot(found[matching.X], found[matching.Y]) / 3).clip(1, most_smeared)
     share = (
         found[matching.SHARE]
         * _ramp(found[matching.LEFT_OVER], *_LEFT_OVER)

@@ -132,11 +132,14 @@ def _download(weights: Weights) -> Path:
 
 
 def _from_hub(weights: Pinned) -> Path:
-    from huggingface_hub import hf_hub_download
+    from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
     logging.getLogger("huggingface_hub").setLevel(logging.ERROR)
-    # A revision that is a commit is served from the cache without asking the hub.
-    return Path(hf_hub_download(weights.repository, "model.safetensors", revision=weights.revision))
+    # Even for a file that it has, `hf_hub_download` calls the hub.
+    names = weights.repository, "model.safetensors"
+    cached = try_to_load_from_cache(*names, revision=weights.revision)
+    is_there = isinstance(cached, str)
+    return Path(str(cached) if is_there else hf_hub_download(*names, revision=weights.revision))
 
 
 def _from_checkpoint(weights: Converted) -> Path:

@@ -30,5 +30,5 @@ def decode(path: Path, shard: Shard, tick: Tick) -> Iterator[Decoded]:
 def accelerator() -> HWAccel:
     """FFmpeg refuses a primary context that torch has started, but will use this thread's."""
     sys.modules["cupy"].cuda.runtime.free(0)  # any call into CUDA makes that context current
-    options = {"primary_ctx": "0", "current_ctx": "1"}
+    options: dict[str, object] = {"primary_ctx": "0", "current_ctx": "1"}
     return HWAccel("cuda", options=options, is_hw_owned=True)

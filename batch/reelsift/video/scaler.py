@@ -71,7 +71,7 @@ class Scaler:
             **matrices,
         )
         # A copy: the decoder may still lean on the picture, and callers may write.
-        return scaled.to_ndarray().reshape(height, width, -1).copy()
+        return np.array(scaled.to_ndarray(), np.uint8).reshape(height, width, -1)
 
 
 def _is_planar(picture: av.VideoFrame) -> bool:

@@ -20,7 +20,7 @@ _Identity = tuple[int, int, int]
 
 @contextmanager
 def open_at(
-    path: Path, source: Source, shard: Shard, accelerator: HWAccel | None
+    path: Path, source: Source, shard: Shard, accelerator: HWAccel | None = None
 ) -> Iterator[tuple[Video, Numbered]]:
     """The open file, and its packets from `shard.decode_from` to the end of the shard's rows."""
     if shard.offset:

@@ -25,8 +25,9 @@ FLOOR_QUANTILE = 0.8  # of normal cells' distances: below it a cell is ordinary
 _FEW_CELLS = 10  # added to those that move, so that one stray cell is not a crowd
 _RECALL = 0.5  # of a pattern's sightings, at each update: once a night never becomes normal
 
-_SIGMA_S = 0.3  # longer steadies the score and blurs an event's ends
-_SOFTENING = 0.3  # floors added before taking logarithms, so that 0 has one
+_SIGMA_S = 0.25  # longer steadies the score and blurs an event's ends
+_SOFTENING = 0.15  # floors added before taking logarithms, so that 0 has one
+_LEAST_USUAL = 0.3  # floors: an upper quartile of scores to assume, however quiet the footage
 _THRESHOLD_QUANTILE = 0.995
 _BRIEF_S = 2.0  # a short sample misses the tail of what is normal: this long doubles the threshold
 _PLAINLY_STRANGE = 6.0  # floors: in unlabelled footage an outlier, however common such peaks are
@@ -96,7 +97,7 @@ def smoothed(peaks: np.ndarray, time_s: np.ndarray) -> np.ndarray:
 def threshold(channel: Channel, scores: np.ndarray, lesson: Lesson) -> float:
     if not lesson.known_normal:
         scores = calibration.without_events(
-            scores, lesson.footage_s, _SOFTENING, _PLAINLY_STRANGE, _CLEAR
+            scores, lesson.footage_s, _LEAST_USUAL, _PLAINLY_STRANGE, _CLEAR
         )
     level = calibration.kde_quantile(np.log1p(scores / _SOFTENING), _THRESHOLD_QUANTILE)
     margin = 1 + _BRIEF_S / max(lesson.footage_s, _BRIEF_S) * lesson.known_normal

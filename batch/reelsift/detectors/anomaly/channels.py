@@ -17,7 +17,7 @@ from reelsift_kernels.motion import MOVING, SPEED_BINS, shift_speeds
 _SAMPLE_STEP_S = 0.2  # frames closer than this pool the same flow, and teach nothing new
 _SPEED_EMPHASIS = 1 + np.arange(SPEED_BINS, dtype=np.float32)  # slow crowds are no news
 _PLACE_EMPHASIS = np.array([1.5, 0.45], np.float32)  # a picture height down, and across
-_SIZE_DISCOUNT = 0.25  # 1 would make a distant runner count as much as a near one, noise and all
+_SIZE_DISCOUNT = 0.15  # 1 would make a distant runner count as much as a near one, noise and all
 _BEATEN = 0.1  # of the movement that a typical busy cell sees
 _PLANE_RIDGE = 1e-3  # keeps perspective level along a direction in which nothing was seen
 _WHITENING_RIDGE = 0.1  # of the mean variance, so that faint directions are not blown up
