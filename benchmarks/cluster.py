@@ -26,7 +26,7 @@ import psutil
 from no_work import measure_nothing
 from processes import print_figures, reelsift_timed
 from reelsift.archive.listing import stamp_of
-from reelsift.engine.measuring import Job
+from reelsift.engine.measuring import Job, Span
 from reelsift.engine.pool import Task, open_pool
 from reelsift.engine.session import Source
 from reelsift.settings import Settings
@@ -93,7 +93,8 @@ def cost_of_a_shard(clip: Path, count: int, scratch: Path) -> dict[str, object]:
     baselines = (("anomaly", layout.baseline("0" * 17)),)
     source = Source(video, stamp_of(video.stat()))
     job = Job(index.sha256[:17], source, (216, 384), "pyav", baselines, Context())
-    items = [(job, shard) for shard in plan(index, SHARD_S, 1, 1)]
+    shards = plan(index, SHARD_S, 1, 1)
+    items = [(job, Span(s.first_packet, s.stop_packet, s.duration_s)) for s in shards]
     subprocess.run([SETUPS / "make-certificates.sh", tls], check=True, capture_output=True)
     frames = []
 

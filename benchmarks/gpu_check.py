@@ -1,11 +1,11 @@
-"""Check and time the GPU path on a machine with no network, in under five minutes.
+"""Check and time the GPU path on a machine with no network, in under ten minutes.
 
     python benchmarks/gpu_check.py --pack [--data DATA]     # with a network: fills .gpu-check/
     python benchmarks/gpu_check.py [--out FILE]             # on the GPU machine
 
 The GPU machine needs this checkout with .gpu-check/ in it, and torch, timm, CuPy, Numba with
-numba-cuda, SciPy, scikit-learn, PyArrow, typer and rich. Nothing is installed there. This file
-uses only the standard library; gpu_measure.py does the measuring.
+numba-cuda, SciPy, scikit-learn, PyArrow, Pillow, typer and rich. Nothing is installed there. This
+file uses only the standard library; gpu_measure.py does the measuring.
 """
 
 import argparse
@@ -27,7 +27,7 @@ LIMIT_BYTES = 64 << 20
 CARRIED = ("av", "distributed", "filelock", "hypothesis", "msgspec", "nvidia-ml-py", "psutil")
 CARRIED += ("pytest", "tzdata")
 TRAINING_CLIPS = 4  # of Ped2's, which is what fits beside its test clips
-TESTS_S, MEASURING_S = 130, 160
+TESTS_S, MEASURING_S = 150, 420
 
 
 def pack(python: str, data: Path | None) -> None:

@@ -1,10 +1,12 @@
 """The measuring half of gpu_check.py. It writes its figures as it goes, and fails on a mismatch."""
 
 import json
+import multiprocessing
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,47 +15,17 @@ import torch
 from dask.system import CPU_COUNT
 
 import reelsift
+import stages
+from decoding import decoding_rate
 from processes import reelsift_timed
 from reelsift import demo
-from reelsift.detectors import anomaly, baseline
 from reelsift.engine.worker import choose_device
-from reelsift.features import appearance, clips
-from reelsift.features.motion import motion
-from reelsift.video.index import build_index
-from reelsift.video.reader import read
-from reelsift.video.shards import plan
+from reelsift.features import mobilenet
+from reelsift.features.weights import MOBILENET, locate
 from remux import repeat
 
-SHAPE = (demo.HEIGHT, demo.WIDTH)
 SCORE_TOLERANCE, AUC_TOLERANCE = 0.02, 0.002
-REPEATS_A_CORE = {"360x240": 12, "1920x1080": 20}
-
-
-def stages(video: Path, learnt: Path, device_name: str, weights: Path | None) -> dict[str, float]:
-    """Milliseconds a frame in one worker, on the second pass: the first compiles."""
-    device, arrays = choose_device(device_name, weights).device, baseline.load(learnt).arrays
-    shard, taken = plan(build_index(video), 1e9, 0, 0)[0], {}
-    torch.set_num_threads(1)
-
-    def lap(name: str, work: Callable[[], Any]) -> Any:
-        began, result = time.perf_counter(), work()
-        if device.kind == "cuda":
-            torch.cuda.synchronize()
-        taken[name] = time.perf_counter() - began
-        return result
-
-    def one_pass() -> int:
-        cutting = clips.cut(read(video, shard), SHAPE, 0, 0, device, weights)
-        clip = lap("decode_and_scale", lambda: next(cutting))
-        lap("upload", lambda: (clip.grey, clip.colour))
-        lap("block_matching", lambda: motion(clip))
-        lap("mobilenet", lambda: appearance.describe(clip, np.arange(len(clip.colour_frames))))
-        lap("mobilenet_search_and_maps", lambda: anomaly.measure(clip, arrays))
-        return len(clip.time_s)
-
-    one_pass()
-    frames = one_pass()
-    return {name: round(1000 * seconds / frames, 4) for name, seconds in taken.items()}
+REPEATS_A_CORE = {"360x240": 40, "1920x1080": 60}
 
 
 def compare(
@@ -82,12 +54,40 @@ def compare(
     return figures
 
 
-def whole_job(video: Path, device: str, weights: Path | None) -> dict[str, float]:
-    out = video.with_suffix(f".{device}")
-    options = ["--weights", weights] if weights else []
-    run = reelsift_timed("scan", video, "-o", out, "--device", device, *options)
-    frames = len(reelsift.open(out).frames)
+def half_precision(weights: Path | None, kind: str) -> dict[str, float]:
+    """What MobileNetV2 would gain and lose in 16 bits, which scans do not use."""
+    network = mobilenet.load(locate(MOBILENET, weights), kind)
+    pictures = np.array(list(demo.render(demo.scene(1), demo.walkers(1, 1), 16 / demo.RATE)))
+    rgb, outputs, times_s = torch.from_numpy(pictures).to(kind), [], []
+    for is_half in (False, False, True, True):
+        began = time.perf_counter()
+        with torch.autocast(kind, torch.float16, enabled=is_half):
+            outputs.append(network(rgb).float().cpu())
+        times_s.append(time.perf_counter() - began)
+    error = (outputs[3] - outputs[1]).norm() / outputs[1].norm()
+    return {"times_as_fast": times_s[1] / times_s[3], "relative_error": float(error)}
+
+
+def ceiling(video: Path, decoder: str) -> float:
+    """Frames a second from decoding alone, with a process on each core."""
+    with multiprocessing.get_context("spawn").Pool(CPU_COUNT) as pool:
+        return sum(pool.map(partial(decoding_rate, video), [decoder] * CPU_COUNT, 1))
+
+
+def whole_job(video: Path, device: str, decoder: str, weights: Path | None) -> dict[str, Any]:
+    out = video.with_suffix(f".{device}-{decoder}")
+    options = [
+        "--device",
+        device,
+        "--decoder",
+        decoder,
+        *(["--weights", weights] if weights else []),
+    ]
+    run = reelsift_timed("scan", video, "-o", out, *options)
+    results = reelsift.open(out)
+    frames = len(results.frames)
     return {
+        "ran_on": results.scans["device"][0].as_py(),
         "frames": frames,
         "seconds": round(run.seconds, 1),
         "frames_a_second": round(frames / run.seconds),
@@ -113,13 +113,17 @@ def measure(device: str, pack: Path, scratch: Path) -> Iterator[tuple[str, Any]]
         demo.write_video(scratch / "events.mp4", demo.render(demo.scene(1), figures, 20))
         footage = (scratch / "events.mp4", small, scratch, device, weights, None)
     yield "comparison", compare(*footage)
-    learnt = next((scratch / "baseline/baselines").iterdir())
+    yield "half_precision", half_precision(weights, device)
+    on = choose_device(device, weights).device
     for video in (small, large):
-        yield f"ms_a_frame {video.stem}", stages(video, learnt, device, weights)
         times = REPEATS_A_CORE[video.stem] * CPU_COUNT
         long = repeat(video, scratch / f"long-{video.name}", times)
-        for kind in dict.fromkeys([device, "cpu"] if video is small else [device]):
-            yield f"whole_job {video.stem} {kind}", whole_job(long, kind, weights)
+        for decoder in ("pyav", "nvdec") if device == "cuda" else ("pyav",):
+            name = f"{video.stem} {decoder}"
+            yield f"whole_job {name}", whole_job(long, device, decoder, weights)
+            results = long.with_suffix(f".{device}-{decoder}")
+            yield f"ms_a_frame {name}", stages.split(long, results, 500, on, weights, decoder)
+            yield f"decoding_ceiling {name}", round(ceiling(long, decoder))
 
 
 def main() -> None:

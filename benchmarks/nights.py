@@ -16,10 +16,9 @@ from datetime import datetime, timedelta
 from pathlib import Path
 
 import numpy as np
-from distributed import LocalCluster
 
 import reelsift
-from processes import print_figures
+from processes import print_figures, warm_workers
 from reelsift import demo
 
 RATE, SECONDS, EVENT_S = 10, 40, 3.0
@@ -53,17 +52,16 @@ def main() -> None:
     parser.add_argument("--nights", type=int, default=30)
     parser.add_argument("--detector", default="anomaly")
     arguments = parser.parse_args()
-    loopback = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
     with (
         tempfile.TemporaryDirectory() as name,
-        LocalCluster(n_workers=2, threads_per_worker=1, memory_limit=0, **loopback) as cluster,
+        warm_workers() as scheduler,
     ):
         scratch, nights = Path(name), {"updated": [], "pinned": []}
         for job in nights:
             (scratch / f"{job}.toml").write_text(
                 f'sources = "nvr"\noutput = "{job}"\npin = {str(job == "pinned").lower()}\n'
                 f'detectors = "{arguments.detector}"\nsettle_seconds = 0\n'
-                f'scheduler = "{cluster.scheduler_address}"\n'
+                f'scheduler = "{scheduler}"\n'
             )
         for night in range(arguments.nights + 1):
             path, start_s = deliver(scratch / "nvr", night)

@@ -18,6 +18,8 @@ from reelsift.video.index import build_index
 from reelsift.video.reader import Frame, read
 from reelsift.video.shards import plan
 
+NAMES = ("decoding", "scaling", "motion", "looks and search")
+
 
 def split(
     video: Path,
@@ -64,4 +66,4 @@ def split(
                 anomaly.measure(clip, learnt)
             done += len(clip.core_frames)
     taken["scaling"] -= taken["decoding"]
-    return {name: 1000 * seconds / done for name, seconds in taken.items()}
+    return {name: 1000 * taken[name] / done for name in NAMES}

@@ -1,6 +1,6 @@
 """Locality sensitive hashing filters: normal samples, summed up bucket by bucket."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -9,9 +9,10 @@ from numpy import uint64 as index
 
 from reelsift_kernels.arrays import Array, array_module, on_host, to_host
 from reelsift_kernels.loops import Loop, each_column, each_frame, each_row
-from reelsift_kernels.neighbours import distances
+from reelsift_kernels.neighbours import distances, nearest
 from reelsift_kernels.shelves import Shelves, beyond, shelve
 
+_SETTLING_ROUNDS = 2
 _BESIDE = 1e-3  # a plane misses its sample by this, or each device would round it to another side
 _CPU_POINTS, _GPU_POINTS = 128, 4096  # matched at a time: a core's cache, or a busy card
 
@@ -64,6 +65,17 @@ def build_filters(samples: Array, planes: Array, limit: int) -> Filters:
         xp.asarray(codes[keep]),
         *(xp.asarray(part[keep], xp.float32) for part in (centres, radii, weights)),
     )
+
+
+def settled(filters: Filters, samples: Array) -> Filters:
+    """Each centre moved to the mean of the samples nearest to it, so that chance counts for less."""
+    xp, points, centres = array_module(samples), to_host(samples), to_host(filters.centres)
+    for _ in range(_SETTLING_ROUNDS):
+        which = to_host(nearest(samples, xp.asarray(centres))[1])
+        counts = np.bincount(which, minlength=len(centres))[:, None]
+        sums = np.stack([np.bincount(which, axis, len(centres)) for axis in points.T], axis=1)
+        centres = np.where(counts > 0, sums / counts.clip(1), centres).astype(f32)
+    return replace(filters, centres=xp.asarray(centres))
 
 
 def own_filter(points: Array, filters: Filters) -> Array:

@@ -121,9 +121,17 @@ def end_to_end(kept: Sequence[Arrays]) -> Sample:
 
 
 def draw(
-    lesson: Lesson, adapt: Adapt, embed: Embed, count: int, rng: np.random.Generator
+    lesson: Lesson,
+    adapt: Adapt,
+    embed: Embed,
+    count: int,
+    rng: np.random.Generator,
+    stray_share: float = 0.0,
 ) -> Draw | None:
-    """Up to `count` of the cells that the lesson kept, or None if too little moves."""
+    """Up to `count` of the cells that the lesson kept, or None if too little moves.
+
+    `stray_share` is of known-normal cells: so many of the sparsest are left out all the same.
+    """
     if sum(len(part["at"]) for part in lesson.samples) < _FEWEST_CELLS:
         return None
     xp, sample = lesson.device.xp, end_to_end(lesson.samples)
@@ -133,8 +141,8 @@ def draw(
     embedding = adapt(places, features, grid_of(lesson.shape))
     points = embed(xp.asarray(places), xp.asarray(features), embedding)
     fold = frame_fold[sample.at[drawn, 0]]
-    if not lesson.known_normal:
-        dense = _dense(points, fold, sample.at[drawn, 0] // _FRAMES_TOGETHER)
+    if sparse_share := (stray_share if lesson.known_normal else _SPARSE_SHARE):
+        dense = _dense(points, fold, sample.at[drawn, 0] // _FRAMES_TOGETHER, sparse_share)
         points, fold = points[xp.asarray(dense)], fold[dense]
     if len(np.unique(fold)) < 2:
         return None
@@ -145,7 +153,7 @@ def stored(**values: object) -> dict[str, np.ndarray]:
     return {name: np.asarray(value, np.float32) for name, value in values.items()}
 
 
-def _dense(points: Array, fold: np.ndarray, moment: np.ndarray) -> np.ndarray:
+def _dense(points: Array, fold: np.ndarray, moment: np.ndarray, sparse_share: float) -> np.ndarray:
     """Indices of all but the sparsest points. A long event must not vouch for itself."""
     xp, apart = array_module(points), np.zeros(len(points))
     for number in np.unique(fold):
@@ -155,4 +163,4 @@ def _dense(points: Array, fold: np.ndarray, moment: np.ndarray) -> np.ndarray:
             found, _ = k_nearest(points[xp.asarray(own)], among, _SPARSE_NEIGHBOURS)
             apart[own] = to_host(found.mean(axis=1))
     apart += _COMPANY * (np.bincount(moment, apart) / (np.bincount(moment) + 1))[moment]
-    return np.flatnonzero(apart <= np.quantile(apart, 1 - _SPARSE_SHARE))
+    return np.flatnonzero(apart <= np.quantile(apart, 1 - sparse_share))

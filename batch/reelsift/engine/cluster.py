@@ -144,7 +144,7 @@ def _spawning() -> Iterator[None]:
 def few_logs() -> Iterator[None]:
     """Failures are rows in the results or errors of ours, which Dask's log would only repeat."""
     with ExitStack() as stack:
-        # Or each connection keeps its last 1,000 messages, and a shard's is some 130 kB.
+        # Or each connection keeps its last 1,000 messages, some of which hold indexes.
         stack.enter_context(dask.config.set({"distributed.admin.low-level-log-length": 10}))
         for logger in map(logging.getLogger, ("distributed", "distributed.client")):
             stack.callback(logger.setLevel, logger.level)

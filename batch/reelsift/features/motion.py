@@ -86,7 +86,9 @@ def _lasting(vectors: Array, step_s: np.ndarray, needed: Array) -> Array:
     ]
     # With only one side to bear it out more passes, and a long step is too often chance.
     is_at_an_end = xp.asarray(np.r_[False, are_near] != np.r_[are_near, False])[:, None, None]
-    return xp.minimum(*sides).clip(0, 1) * xp.where(is_at_an_end, _AT_AN_END * (needed <= _SUPPORT), 1)
+    return xp.minimum(*sides).clip(0, 1) * xp.where(
+        is_at_an_end, _AT_AN_END * (needed <= _SUPPORT), 1
+    )
 
 
 def _pooling(middle_s: np.ndarray) -> np.ndarray:

@@ -19,6 +19,7 @@ from reelsift_kernels.neighbours import nearest
 POOL = 24_000  # cells drawn from the sample to build filters from
 FILTERS = 1024  # more follow normal closer, and cost search time in proportion
 BITS = 32
+_STRAY_SHARE = 0.03  # of normal cells: bad matches, which would hide the events that are like them
 _PRIOR_FLOOR = 0.2  # from stillness: a small walker lies well beyond it
 FLOOR_QUANTILE = 0.8  # of normal cells' distances: below it a cell is ordinary
 
@@ -36,10 +37,13 @@ _CLEAR = 1.8  # lower takes a motorway's lorries for events, and higher learns w
 
 def fit(channel: Channel, lesson: Lesson) -> Arrays:
     grid, rng = grid_of(lesson.shape), np.random.default_rng(0)
-    if (normal := draw(lesson, channel.adapt, channel.embed, POOL, rng)) is None:
+    if (normal := draw(lesson, channel.adapt, channel.embed, POOL, rng, _STRAY_SHARE)) is None:
         return prior(channel, grid)
     planes = lsh.random_planes(normal.points, BITS, rng)
-    build = partial(lsh.build_filters, planes=planes, limit=FILTERS)
+
+    def build(points: Array) -> lsh.Filters:
+        return lsh.settled(lsh.build_filters(points, planes, FILTERS), points)
+
     without, distances = normal.hold_out(build, lambda p, f: nearest(p, f.centres)[0])
     floor = max(float(np.quantile(distances, FLOOR_QUANTILE)), channel.least_floor)
     maps = partial(_maps, channel, grid, floor)
