@@ -131,7 +131,7 @@ if __name__ == "__main__":
     parser.add_argument("data", type=Path)
     parser.add_argument("--cache", type=Path, help="a folder that keeps the generated footage")
     parser.add_argument("--file-seconds", type=float, default=FILE_S, help="of each ten minutes")
-    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--seed", type=int, default=1)
     options = parser.parse_args()
     with TemporaryDirectory() as scratch:
         cache, output = options.cache or Path(scratch), Path(scratch, "results")

@@ -2,8 +2,8 @@
 
     python benchmarks/scenarios.py DATA [--seed N] [--only nuisances|movement]
 
-The detector was tuned with seed 1, and its guards against nuisances on Ped2, the lawn and the
-motorway. `planted.py` does the same for tampering and objects.
+The detector was tuned with seeds 1 and 2, and its guards against nuisances on Ped2, the lawn and
+the motorway. `planted.py` does the same for tampering and objects.
 """
 
 import argparse
@@ -197,7 +197,7 @@ def _verdict(event: dict[str, Any], walk: Any, aspect: float) -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
-    parser.add_argument("--seed", type=int, default=2)
+    parser.add_argument("--seed", type=int, default=3)
     parser.add_argument("--only", choices=["nuisances", "movement"])
     asked = parser.parse_args()
     for part in (nuisances, movement):

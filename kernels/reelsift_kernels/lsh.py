@@ -68,7 +68,7 @@ def build_filters(samples: Array, planes: Array, limit: int) -> Filters:
 
 
 def settled(filters: Filters, samples: Array) -> Filters:
-    """Each centre moved to the mean of the samples nearest to it, so that chance counts for less."""
+    """Each centre moved to the mean of the samples nearest to it, so that chance counts less."""
     xp, points, centres = array_module(samples), to_host(samples), to_host(filters.centres)
     for _ in range(_SETTLING_ROUNDS):
         which = to_host(nearest(samples, xp.asarray(centres))[1])
