@@ -83,7 +83,7 @@ def table(data: Path, scratch: Path) -> list[list[str]]:
         words = ["-o", scratch / name, "--detector", name, "--weights", weights]
         seconds = reelsift_timed("scan", video, *words).stage_s("Scanning")
         speed = f"{round(len(reelsift.open(scratch / name).frames) / seconds, -1):,.0f}"
-        link = "`anomaly`" if name == "anomaly" else f"[`{name}`]({name}.md)"
+        link = f"[`{name}`]({name}.md)"
         rows.append([link, *(column.get(name, "") for column in columns), published, speed, advice])
     channels = channel_aucs(ped2, fitted).items()
     rows[3:3] = [[f"its {name} channel alone", auc, *[""] * 5] for name, auc in channels]

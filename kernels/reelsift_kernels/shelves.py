@@ -16,7 +16,6 @@ from reelsift_kernels.arrays import Array, array_module, to_host
 from reelsift_kernels.loops import Loop, each_column, each_frame, each_row
 
 _WIDTH = 32  # centres on a shelf, and shelves in a rack: two of the CPU's widest registers
-_LINE_BYTES = 64
 _NOWHERE = 1e17  # the box of a shelf that only fills up the last rack
 
 
@@ -36,7 +35,7 @@ def shelve(centres: Array) -> Shelves:
     shelf_of[np.concatenate(groups)] = np.arange(len(points)) // _WIDTH
     low, high = shelves.min(axis=2), shelves.max(axis=2)
     boxes = _racked((high + low) / 2, _NOWHERE), _racked((high - low) / 2, 0)
-    return Shelves(*(xp.asarray(_aligned(part)) for part in (shelves, *boxes, shelf_of)))
+    return Shelves(*(xp.asarray(part.copy()) for part in (shelves, *boxes, shelf_of)))
 
 
 def beyond(points: Array, own: Array, shelves: Shelves, floor: float) -> Array:
@@ -54,14 +53,6 @@ def _split(points: np.ndarray, rows: np.ndarray) -> list[np.ndarray]:
     order = rows[np.argsort(points[rows, points[rows].var(axis=0).argmax()], kind="stable")]
     half = -(-len(rows) // (2 * _WIDTH)) * _WIDTH
     return _split(points, order[:half]) + _split(points, order[half:])
-
-
-def _aligned(array: np.ndarray) -> np.ndarray:
-    """A copy that begins on a cache line, so that no register's load straddles two."""
-    room = np.empty(array.nbytes + _LINE_BYTES, np.uint8)
-    copy = np.ndarray(array.shape, array.dtype, room, -room.ctypes.data % _LINE_BYTES)
-    copy[:] = array
-    return copy
 
 
 def _racked(rows: np.ndarray, filling: float) -> np.ndarray:

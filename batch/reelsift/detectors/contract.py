@@ -22,6 +22,16 @@ class Measured:
     described: Arrays | None = None  # for search by example: `frame` in the core, and `values`
 
 
+def grouped(groups: Mapping[str, Arrays]) -> dict[str, np.ndarray]:
+    """Several sets of arrays as one, under names like `group.array`."""
+    return {f"{name}.{key}": a for name, group in groups.items() for key, a in group.items()}
+
+
+def group_of(arrays: Arrays, name: str) -> Arrays:
+    prefix = f"{name}."
+    return {key.removeprefix(prefix): a for key, a in arrays.items() if key.startswith(prefix)}
+
+
 def part_of(columns: Arrays, first: int, stop: int) -> Arrays:
     """The columns of some frames. One named `flag/name` has a row only where `flag` is true."""
 

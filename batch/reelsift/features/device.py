@@ -1,4 +1,4 @@
-"""The one module that knows which device the work runs on. Importing it touches no CUDA."""
+"""Which device the work runs on, and how pictures get there. Importing this touches no CUDA."""
 
 import os
 from collections.abc import Sequence

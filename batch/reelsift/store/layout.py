@@ -88,13 +88,6 @@ class Layout:
             )
         return found
 
-    def read_catalog(self) -> Catalog:
-        """With every page, which for a year of a large site takes gigabytes."""
-        catalog = self.read_head()
-        for page in self.read_pages(catalog):
-            merge(catalog, page)
-        return catalog
-
     def read_pages(self, head: Catalog) -> Iterator[Page]:
         """One at a time, which bounds memory. The first is what the head itself holds."""
         yield Page(head.files, head.recordings, head.parts, head.outputs)

@@ -11,7 +11,7 @@ import numpy as np
 from reelsift.detectors.anomaly import backdrop, bank, paths
 from reelsift.detectors.anomaly.channels import APPEARANCE, MOTION, looks, sampled_speeds, speeds
 from reelsift.detectors.cells import Cells, grid_of, keep
-from reelsift.detectors.contract import Arrays, Lesson, Measured, Scored
+from reelsift.detectors.contract import Arrays, Lesson, Measured, Scored, group_of, grouped
 from reelsift.detectors.peaks import peaks_and_boxes, smooth
 from reelsift.features import appearance
 from reelsift.features.clips import Clip
@@ -34,11 +34,13 @@ def sample(clip: Clip) -> Arrays:
     pictures = appearance.pictures_of(clip)
     pictures = pictures[np.isin(clip.colour_frames[pictures], clip.core_frames)]
     seen = looks(clip, pictures)
-    return _joined(
-        motion=sampled_speeds(clip),
-        paths=paths.sample(clip),
-        appearance=keep(seen, clip),
-        backdrop=backdrop.sample(clip, pictures[_busy(seen)]),
+    return grouped(
+        {
+            "motion": sampled_speeds(clip),
+            "paths": paths.sample(clip),
+            "appearance": keep(seen, clip),
+            "backdrop": backdrop.sample(clip, pictures[_busy(seen)]),
+        }
     )
 
 
@@ -48,15 +50,17 @@ def fit(lesson: Lesson) -> Arrays:
 
 def update(old: Arrays, lesson: Lesson) -> Arrays:
     moved, seen, behind, trodden = (
-        replace(lesson, samples=[_part(arrays, name) for arrays in lesson.samples])
+        replace(lesson, samples=[group_of(arrays, name) for arrays in lesson.samples])
         for name in ("motion", "appearance", "backdrop", "paths")
     )
-    known_looks = bank.update(APPEARANCE, _part(old, "appearance"), seen)
-    return _joined(
-        motion=bank.update(MOTION, _part(old, "motion"), moved),
-        appearance=known_looks,
-        backdrop=backdrop.fit(behind.samples, known_looks, _part(old, "backdrop")),
-        paths=paths.update(_part(old, "paths"), trodden),
+    known_looks = bank.update(APPEARANCE, group_of(old, "appearance"), seen)
+    return grouped(
+        {
+            "motion": bank.update(MOTION, group_of(old, "motion"), moved),
+            "appearance": known_looks,
+            "backdrop": backdrop.fit(behind.samples, known_looks, group_of(old, "backdrop")),
+            "paths": paths.update(group_of(old, "paths"), trodden),
+        }
     )
 
 
@@ -64,8 +68,8 @@ def measure(clip: Clip, learnt: Arrays) -> Measured:
     grid = grid_of(clip.grey.shape)
     frames, step = motion(clip).distinct(clip.core_frames)
     moved = speeds(clip, frames)
-    by_speed, ordinary = bank.measure(MOTION, moved, _part(learnt, "motion"), grid)
-    by_path = paths.measure(clip, frames, _part(learnt, "paths"))
+    by_speed, ordinary = bank.measure(MOTION, moved, group_of(learnt, "motion"), grid)
+    by_path = paths.measure(clip, frames, group_of(learnt, "paths"))
     channels = [(by_speed, step), _by_looks(clip, learnt), *((maps, step) for maps in by_path)]
     found = [[column[rows] for column in peaks_and_boxes(maps)] for maps, rows in channels]
     peak, box = (np.stack(column, axis=1) for column in zip(*found, strict=True))
@@ -77,12 +81,12 @@ def measure(clip: Clip, learnt: Arrays) -> Measured:
 
 def finish(columns: Arrays, time_s: np.ndarray, learnt: Arrays) -> Scored:
     by_speed, by_looks, *by_path = columns["peak"].T
-    by_speed = bank.frame_scores(by_speed, time_s, _part(learnt, "motion"))
+    by_speed = bank.frame_scores(by_speed, time_s, group_of(learnt, "motion"))
     faded = np.cumsum(columns["fading"] * np.diff(time_s, prepend=time_s[0]))
     lingering = np.exp(np.maximum.accumulate(np.log(by_speed + 1e-9) + faded) - faded) - 1e-9
     channels = (
         np.maximum(by_speed, lingering),
-        bank.frame_scores(by_looks, time_s, _part(learnt, "appearance")),
+        bank.frame_scores(by_looks, time_s, group_of(learnt, "appearance")),
         *(smooth(peak, time_s, paths.SIGMA_S) for peak in by_path),
     )
     scores = np.stack([_weighed(number, scores) for number, scores in enumerate(channels)])
@@ -97,13 +101,13 @@ def finish(columns: Arrays, time_s: np.ndarray, learnt: Arrays) -> Scored:
 
 def _by_looks(clip: Clip, learnt: Arrays) -> tuple[np.ndarray, np.ndarray]:
     """A map for each colour picture in use, and which serves each core frame."""
-    grid, known = grid_of(clip.grey.shape), _part(learnt, "appearance")
+    grid, known = grid_of(clip.grey.shape), group_of(learnt, "appearance")
     if not known:
         return np.zeros((1, *grid), np.float32), np.zeros(len(clip.core_frames), np.intp)
     pictures, serving = np.unique(appearance.nearest_picture(clip), return_inverse=True)
     seen = looks(clip, pictures)
     maps, busy = bank.measure(APPEARANCE, seen, known, grid)[0], _busy(seen)
-    doubt = backdrop.doubt(clip, pictures[busy], known, _part(learnt, "backdrop"))
+    doubt = backdrop.doubt(clip, pictures[busy], known, group_of(learnt, "backdrop"))
     maps[busy] /= doubt[:, None, None]
     return maps, serving
 
@@ -114,12 +118,3 @@ def _busy(cells: Cells) -> np.ndarray:
 
 def _weighed(channel: int, scores: np.ndarray) -> np.ndarray:
     return scores * np.minimum(scores, 1) ** _SECOND_OPINION if channel else scores
-
-
-def _joined(**parts: Arrays) -> Arrays:
-    return {f"{name}.{key}": array for name, part in parts.items() for key, array in part.items()}
-
-
-def _part(arrays: Arrays, name: str) -> Arrays:
-    prefix = f"{name}."
-    return {key.removeprefix(prefix): a for key, a in arrays.items() if key.startswith(prefix)}

@@ -1,7 +1,7 @@
 """What the default detector learns of a camera: its views, what moves in each, and its hours."""
 
 import zlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import count, pairwise, takewhile
 
@@ -11,7 +11,7 @@ from reelsift.archive import edges
 from reelsift.detectors.anomaly import hours, moving, objects, views
 from reelsift.detectors.anomaly.glances import Glances, glance
 from reelsift.detectors.anomaly.views import State, View
-from reelsift.detectors.contract import Arrays, Lesson
+from reelsift.detectors.contract import Arrays, Lesson, group_of, grouped
 from reelsift.features.clips import Clip
 from reelsift.features.motion import activity
 
@@ -34,20 +34,20 @@ class Normal:
         parts = _numbered(learnt, "view")
         if not parts:
             return Normal([], [learnt], [], {})
-        looks = [View.of(_part(part, "look")) for part in parts]
-        banks, places = ([_part(part, name) for part in parts] for name in ("moving", "places"))
-        return Normal(looks, banks, places, _part(learnt, "hours"))
+        looks = [View.of(group_of(part, "look")) for part in parts]
+        banks, places = ([group_of(part, name) for part in parts] for name in ("moving", "places"))
+        return Normal(looks, banks, places, group_of(learnt, "hours"))
 
     def arrays(self) -> Arrays:
         if not self.views:
             return self.moving[0]
         parts = {
-            f"view{n}": _joined({"look": vars(view), "moving": bank, "places": places})
+            f"view{n}": grouped({"look": vars(view), "moving": bank, "places": places})
             for n, (view, bank, places) in enumerate(
                 zip(self.views, self.moving, self.places, strict=True)
             )
         }
-        return _joined(parts | {"hours": self.hours})
+        return grouped(parts | {"hours": self.hours})
 
 
 def sample(clip: Clip) -> Arrays:
@@ -73,8 +73,8 @@ def sample(clip: Clip) -> Arrays:
         if context.clock_s is not None and len(piece.time_s) > 1:
             clock_s = context.clock_s + piece.time_s[piece.core]
             parts["hours"] = dict(hours.observe(clock_s, activity(piece)))
-        pieces[f"piece{len(pieces)}"] = _joined(parts)
-    return _joined(pieces)
+        pieces[f"piece{len(pieces)}"] = grouped(parts)
+    return grouped(pieces)
 
 
 def fit(lesson: Lesson) -> Arrays:
@@ -93,7 +93,7 @@ def update(learnt: Arrays, lesson: Lesson) -> Arrays:
     old = _with_room(old, seen)
     looks = _with_new_views(old.views, seen, when["recording"], lesson)
     if not looks:  # the picture has no fixed features, so all that can be learnt is what moves
-        its = replace(lesson, samples=[part for p in pieces if (part := _part(p, "moving"))])
+        its = replace(lesson, samples=[part for p in pieces if (part := group_of(p, "moving"))])
         return moving.update(learnt, its) if learnt else moving.fit(its)
 
     verdicts = views.judge(seen, looks)
@@ -105,7 +105,9 @@ def update(learnt: Arrays, lesson: Lesson) -> Arrays:
     banks, places = [], []
     for number, look in enumerate(looks):
         own = is_clear & (verdicts.view == number)
-        kept = [_part(pieces[n], "moving") for n in np.flatnonzero(is_clean & (view_of == number))]
+        kept = [
+            group_of(pieces[n], "moving") for n in np.flatnonzero(is_clean & (view_of == number))
+        ]
         footage_s = max(lesson.footage_s * own.sum() / max(is_clear.sum(), 1), 1e-3)
         its = replace(lesson, samples=[part for part in kept if part], footage_s=footage_s)
         # A baseline from before there were views is taken to be of the commonest.
@@ -120,7 +122,7 @@ def update(learnt: Arrays, lesson: Lesson) -> Arrays:
             if own.any():
                 looks[number] = views.drifted(look, _typical(seen[own], lesson))
         places.append({"parking": is_parking})
-    observed = [_part(pieces[n], "hours") for n in np.flatnonzero(is_clean)]
+    observed = [group_of(pieces[n], "hours") for n in np.flatnonzero(is_clean)]
     learnt_hours = hours.fit([part for part in (old.hours, *observed) if part], lesson.known_normal)
     return Normal(looks, banks, list(places), learnt_hours).arrays()
 
@@ -217,19 +219,10 @@ def _alone(clip: Clip, core: slice) -> Clip:
     )
 
 
-def _joined(parts: Mapping[str, Arrays]) -> dict[str, np.ndarray]:
-    return {f"{name}.{key}": array for name, part in parts.items() for key, array in part.items()}
-
-
-def _part(arrays: Arrays, name: str) -> Arrays:
-    prefix = f"{name}."
-    return {key.removeprefix(prefix): a for key, a in arrays.items() if key.startswith(prefix)}
-
-
 def _numbered(arrays: Arrays, name: str) -> list[Arrays]:
-    return list(takewhile(bool, (_part(arrays, f"{name}{number}") for number in count())))
+    return list(takewhile(bool, (group_of(arrays, f"{name}{number}") for number in count())))
 
 
 def _concatenated(pieces: Sequence[Arrays], name: str) -> Arrays:
-    parts = [_part(piece, name) for piece in pieces]
+    parts = [group_of(piece, name) for piece in pieces]
     return {key: np.concatenate([part[key] for part in parts]) for key in parts[0]}
