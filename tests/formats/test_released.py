@@ -12,7 +12,7 @@ from reelsift.store.catalog import FORMAT
 DETECTORS = ["anomaly", "lshf"]
 
 
-@pytest.fixture(params=["1"])
+@pytest.fixture(params=["1", "2"])
 def released(request, tmp_path):
     return shutil.copytree(Path(__file__).with_name(request.param), tmp_path / "released")
 
@@ -25,6 +25,14 @@ def test_stored_results_open_whole_and_verify(released):
     assert results.find_events(threshold=1) == results.find_events()
     assert results.query("SELECT DISTINCT reason FROM events").to_pylist() == [{"reason": "motion"}]
     assert not results.verify(archive=[released / "footage"]).problems
+
+
+@pytest.mark.parametrize("released", ["2"], indirect=True)
+def test_what_format_2_added_is_kept(released):
+    results = reelsift.open(released / "results")
+    assert results.verdicts["note"].to_pylist() == ["a runner"]
+    assert results.regions["kind"].to_pylist() == ["exclude"]
+    assert {len(values) for values in results.descriptors["values"].to_pylist()} == {37}
 
 
 def test_a_stored_baseline_finds_the_stored_events(released, scan, out):
@@ -51,7 +59,7 @@ def test_scores_of_another_release_are_not_compared(released, monkeypatch):
     monkeypatch.setattr("reelsift.results.rescore.version", lambda _: "9.0")
     verdict = reelsift.open(released / "results").verify([released / "footage"], rescore=1)
     assert (verdict.problems, verdict.rescored) == ((), 0)
-    assert "reelsift 0.1.0" in verdict.notes[0]
+    assert "reelsift 0." in verdict.notes[0]
     assert "cannot be compared" in verdict.notes[0]
 
 
@@ -67,6 +75,7 @@ def test_a_scan_carries_on_in_a_stored_folder_and_loses_nothing(released, scan):
     assert not results.verify().problems
 
 
+@pytest.mark.parametrize("released", ["1"], indirect=True)
 def test_a_folder_of_the_users_that_has_a_new_tables_name_is_left_alone(released, scan):
     (released / "results/cameras").mkdir()
     with pytest.raises(reelsift.UsageError, match="'cameras' that is not reelsift's"):

@@ -24,6 +24,7 @@ _PRIOR_FLOOR = 0.2  # from stillness: a small walker lies well beyond it
 FLOOR_QUANTILE = 0.8  # of normal cells' distances: below it a cell is ordinary
 
 _FEW_CELLS = 10  # added to those that move, so that one stray cell is not a crowd
+_TAIL_LAG = 0.6  # 0 lets the alert distance follow the floor, and 1 holds it still
 _RECALL = 0.5  # of a pattern's sightings, at each update: once a night never becomes normal
 
 _SIGMA_S = 0.25  # longer steadies the score and blurs an event's ends
@@ -72,8 +73,10 @@ def update(channel: Channel, old: Arrays, lesson: Lesson) -> Arrays:
     # Behaviour that has grown more varied lies farther from its filters, and the floor must follow.
     distances = to_host(nearest(points, filters_of(new, lesson.device.xp).centres)[0])
     fitted = float(old.get("fitted_floor", floor))
-    floor = max(float(np.quantile(distances, FLOOR_QUANTILE)), fitted)
-    return {**new, **stored(floor=floor, fitted_floor=fitted)}
+    risen = max(float(np.quantile(distances, FLOOR_QUANTILE)), fitted)
+    # Its tail grows more slowly, and a small event's distance not at all.
+    level = float(old["threshold"]) * (floor / risen) ** _TAIL_LAG
+    return {**new, **stored(floor=risen, fitted_floor=fitted, threshold=level)}
 
 
 def measure(
