@@ -10,8 +10,19 @@ import reelsift
 from reelsift.cli import jobs, reports, review
 from reelsift.cli.options import given, with_settings
 from reelsift.cli.printing import Format, print_columns, print_tables, printable
+from reelsift.cli.shared import (
+    Archive,
+    Cameras,
+    Detectors,
+    Formatted,
+    From,
+    MinScore,
+    ResultsFolder,
+    Sensitivity,
+    Threshold,
+    To,
+)
 from reelsift.cli.train import train
-from reelsift.settings import SENSITIVITY_HELP
 
 app = typer.Typer(
     help="Scan archives of surveillance footage for unusual events.",
@@ -21,12 +32,9 @@ app = typer.Typer(
 )
 
 Paths = Annotated[list[Path], Argument(help="Files, and folders to search.", readable=False)]
-ResultsFolder = Annotated[Path, Argument(help="A folder that 'scan' wrote.")]
-Formatted = Annotated[Format, Option("--format", help="How to print the rows.")]
 WeightsFolder = Annotated[
     Path | None, Option("--weights", metavar="DIR", help="A folder filled by 'reelsift weights'.")
 ]
-Time = "A wall-clock time, or seconds into each recording."
 
 
 def _print_version(wanted: bool) -> None:
@@ -93,15 +101,13 @@ def fit(
 @app.command()
 def events(
     results: ResultsFolder,
-    camera: Annotated[list[str] | None, Option(metavar="NAME", help="Only this camera.")] = None,
-    detector: Annotated[list[str] | None, Option(metavar="NAME", help="Only this one.")] = None,
-    from_time: Annotated[str | None, Option("--from", metavar="TIME", help=Time)] = None,
-    to_time: Annotated[str | None, Option("--to", metavar="TIME", help=Time)] = None,
-    min_score: Annotated[float | None, Option(help="Only events that peak this high.")] = None,
-    sensitivity: Annotated[str | None, Option(metavar="LEVEL", help=SENSITIVITY_HELP)] = None,
-    threshold: Annotated[
-        float | None, Option(help="Group the stored scores afresh at this level. Normal is 1.")
-    ] = None,
+    camera: Cameras = None,
+    detector: Detectors = None,
+    from_time: From = None,
+    to_time: To = None,
+    min_score: MinScore = None,
+    sensitivity: Sensitivity = None,
+    threshold: Threshold = None,
     limit: Annotated[int | None, Option(min=1, help="At most this many.")] = None,
     format: Formatted = Format.table,
 ) -> None:
@@ -132,7 +138,7 @@ def events(
 def query(
     results: ResultsFolder,
     sql: Annotated[str, Argument(help="For example: SELECT * FROM events")],
-    camera: Annotated[list[str] | None, Option(metavar="NAME", help="Only this camera.")] = None,
+    camera: Cameras = None,
     from_time: Annotated[
         str | None, Option("--from", metavar="TIME", help="Only recordings that reach this time.")
     ] = None,
@@ -173,9 +179,7 @@ def evaluate(
 @app.command()
 def verify(
     results: ResultsFolder,
-    archive: Annotated[
-        list[Path] | None, Option(metavar="DIR", help="Where to look for sources that have moved.")
-    ] = None,
+    archive: Archive = None,
     rescore: Annotated[int, Option(metavar="N", help="Score N random recordings again.")] = 0,
     skip_gone: Annotated[
         bool, Option("--skip-gone", help="Do not look for sources that a run saw leave.")

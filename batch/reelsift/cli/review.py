@@ -12,23 +12,18 @@ from typer import Argument, Option
 import reelsift
 from reelsift.cli import reports
 from reelsift.cli.printing import Format, print_tables, printable
-
-ResultsFolder = Annotated[Path, Argument(help="A folder that 'scan' wrote.")]
-Cameras = Annotated[list[str] | None, Option(metavar="NAME", help="Only this camera.")]
-Detectors = Annotated[list[str] | None, Option(metavar="NAME", help="Only this detector.")]
-_TIME = "A wall-clock time, or seconds into each recording."
-From = Annotated[str | None, Option("--from", metavar="TIME", help=_TIME)]
-To = Annotated[str | None, Option("--to", metavar="TIME", help=_TIME)]
-MinScore = Annotated[float | None, Option(help="Only events that peak this high.")]
-Threshold = Annotated[
-    float | None, Option(help="Group the stored scores afresh at this level instead of 1.")
-]
-Sensitivity = Annotated[
-    str | None, Option(metavar="LEVEL", help="Group the stored scores afresh, as 'events' does.")
-]
-Archive = Annotated[
-    list[Path] | None, Option(metavar="DIR", help="Where to look for sources that have moved.")
-]
+from reelsift.cli.shared import (
+    Archive,
+    Cameras,
+    Detectors,
+    Formatted,
+    From,
+    MinScore,
+    ResultsFolder,
+    Sensitivity,
+    Threshold,
+    To,
+)
 
 
 def report(
@@ -149,7 +144,7 @@ def similar(
     elsewhere: Annotated[
         bool, Option("--elsewhere", help="Leave out the event's own recording.")
     ] = False,
-    format: Annotated[Format, Option("--format", help="How to print the rows.")] = Format.table,
+    format: Formatted = Format.table,
 ) -> None:
     """List the events that look and move most like this one, the nearest first."""
     from reelsift.review import similar
