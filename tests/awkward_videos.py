@@ -66,7 +66,7 @@ def draw_frame(number: int, width: int, height: int) -> np.ndarray:
         raise ValueError(f"frame number {number} does not fit in {NUMBER_BITS} bits")
     y, x = np.ogrid[:height, :width]
     image = (110 + 30 * np.sin(x / 9) * np.cos(y / 7)).astype(np.uint8)
-    left = number * 3 * width // 320 % (width - width // 8)
+    left = number * 3 % (width - width // 8)
     image[height * 2 // 5 : height * 3 // 5, left : left + width // 8] = 200
     row = _cells(number)[np.arange(width) * CELLS // width]
     band = height // 5

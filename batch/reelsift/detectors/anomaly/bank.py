@@ -31,7 +31,9 @@ _SIGMA_S = 0.25  # longer steadies the score and blurs an event's ends
 _SOFTENING = 0.15  # floors added before taking logarithms, so that 0 has one
 _LEAST_USUAL = 0.3  # floors: an upper quartile of scores to assume, however quiet the footage
 _THRESHOLD_QUANTILE = 0.995
-_BRIEF_S = 2.0  # a short sample misses the tail of what is normal: this long doubles the threshold
+_BRIEF_S = 4.0  # a short sample misses the tail of what is normal: this long doubles the threshold
+# One frame in 200 is an alarm every few minutes, which in hours of footage would bury the event.
+_LONG_S, _LONG_POWER, _MOST_FOR_LENGTH = 120.0, 0.07, 1.4
 _PLAINLY_STRANGE = 6.0  # floors: in unlabelled footage an outlier, however common such peaks are
 _CLEAR = 1.8  # lower takes a motorway's lorries for events, and higher learns weak events as normal
 
@@ -108,6 +110,7 @@ def threshold(channel: Channel, scores: np.ndarray, lesson: Lesson) -> float:
         )
     level = calibration.kde_quantile(np.log1p(scores / _SOFTENING), _THRESHOLD_QUANTILE)
     margin = 1 + _BRIEF_S / max(lesson.footage_s, _BRIEF_S) * lesson.known_normal
+    margin *= min(max(lesson.footage_s / _LONG_S, 1) ** _LONG_POWER, _MOST_FOR_LENGTH)
     return max(float(np.expm1(level)) * _SOFTENING * margin, channel.least_threshold)
 
 

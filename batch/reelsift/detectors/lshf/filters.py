@@ -19,6 +19,7 @@ MOST_FILTERS = 2 * bank.FILTERS  # after updates
 SWARM_CELLS = 2048  # on which hash functions are judged: more are slower, and judge finer
 _RADIUS_QUANTILE = 0.9  # the least radius, among those of normal cells' filters
 _ORDINARY_QUANTILE = 0.9  # of normal cells' responses: below it a cell scores nothing
+_LEAST_THRESHOLD = 1.0  # twice the ordinary response, however uniform the footage
 _PRIOR_ORDINARY = 1.3  # radii, where nothing was learnt: about what fitting finds
 
 
@@ -35,11 +36,8 @@ def fit(lesson: Lesson) -> Arrays:
     ordinary = max(float(np.quantile(responses, _ORDINARY_QUANTILE)), 1.0)
     learnt = {**normal.embedding, **stored(least_radius=least_radius, ordinary=ordinary)}
     scores = normal.held_out_scores(without, partial(_maps, learnt), bank.smoothed)
-    return (
-        learnt
-        | bank.filter_arrays(filters)
-        | stored(threshold=bank.threshold(MOTION, scores, lesson))
-    )
+    threshold = max(bank.threshold(MOTION, scores, lesson), _LEAST_THRESHOLD)
+    return learnt | bank.filter_arrays(filters) | stored(threshold=threshold)
 
 
 def update(old: Arrays, lesson: Lesson) -> Arrays:
