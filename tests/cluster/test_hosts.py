@@ -17,7 +17,7 @@ HOSTS = {"head": "10.77.0.1", "killed": "10.77.0.2", "cut": "10.77.0.3"}
 # Holds a worker in the middle of a shard until the file that GATE names exists.
 GATED = """
 import os, pathlib, time
-from reelsift.engine import measuring
+from reelsift.engine import worker
 from reelsift.video.reader import read
 gate = pathlib.Path(os.environ["GATE"])
 def gated(*args, **options):
@@ -27,7 +27,7 @@ def gated(*args, **options):
             while not gate.exists():
                 time.sleep(0.05)
         yield frame
-measuring.read = gated
+worker.read = gated
 """
 
 
