@@ -86,15 +86,9 @@ def measure(
     for peer in others:
         count = len(every)
         if peer.gops_at_720p and not whole:
-            share = (720 / kind.height) ** (1 if peer.name == "Plain" else 2) * (
-                10 if kind == BUSY else 1
-            )
-            count = min(round(peer.gops_at_720p * share), count)
-        part = (
-            video
-            if count == len(every)
-            else write(folder / "part.mp4", kind, header, every[:count])
-        )
+            share = (720 / kind.height) ** (1 if peer.name == "Plain" else 2)
+            count = min(round(peer.gops_at_720p * share * (6 if kind == BUSY else 1)), count)
+        part = write(folder / "part.mp4", kind, header, every[:count])
         running_s = timed(*peer.words, part).seconds - start_s[peer.name]
         peers_s[peer.name] = start_s[peer.name] + running_s * len(every) / count
         projected |= {peer.name} if count < len(every) else set()
