@@ -23,6 +23,7 @@ from pathlib import Path
 
 import psutil
 
+from decoding import together
 from no_work import measure_nothing
 from processes import print_figures, reelsift_timed
 from reelsift.archive.listing import stamp_of
@@ -51,10 +52,12 @@ def two_against_one(clip: Path, minutes: float, scratch: Path) -> dict[str, obje
         reelsift_timed(*words, "-o", scratch / str(count), "--workers", count, "--device", "cpu")
         for count in (1, 2)
     )
+    rates = [together(video, "pyav", count) for count in (1, 2)]
     return {
         "command_s": [one.seconds, two.seconds],
         "command_gain": one.seconds / two.seconds,
         "scanning_s": [one.stage_s("Scanning"), two.stage_s("Scanning")],
+        "gain_of_decoding_alone": rates[1] / rates[0],
         "scanning_gain": one.stage_s("Scanning") / two.stage_s("Scanning"),
     }
 

@@ -1,12 +1,10 @@
 """The measuring half of gpu_check.py. It writes its figures as it goes, and fails on a mismatch."""
 
 import json
-import multiprocessing
 import sys
 import tempfile
 import time
 from collections.abc import Iterator
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +14,7 @@ from dask.system import CPU_COUNT
 
 import reelsift
 import stages
-from decoding import decoding_rate
+from decoding import together
 from processes import reelsift_timed
 from reelsift import demo
 from reelsift.engine.worker import choose_device
@@ -68,12 +66,6 @@ def half_precision(weights: Path | None, kind: str) -> dict[str, float]:
     return {"times_as_fast": times_s[1] / times_s[3], "relative_error": float(error)}
 
 
-def ceiling(video: Path, decoder: str) -> float:
-    """Frames a second from decoding alone, with a process on each core."""
-    with multiprocessing.get_context("spawn").Pool(CPU_COUNT) as pool:
-        return sum(pool.map(partial(decoding_rate, video), [decoder] * CPU_COUNT, 1))
-
-
 def whole_job(video: Path, device: str, decoder: str, weights: Path | None) -> dict[str, Any]:
     out = video.with_suffix(f".{device}-{decoder}")
     options = [
@@ -123,7 +115,7 @@ def measure(device: str, pack: Path, scratch: Path) -> Iterator[tuple[str, Any]]
             yield f"whole_job {name}", whole_job(long, device, decoder, weights)
             results = long.with_suffix(f".{device}-{decoder}")
             yield f"ms_a_frame {name}", stages.split(long, results, 500, on, weights, decoder)
-            yield f"decoding_ceiling {name}", round(ceiling(long, decoder))
+            yield f"decoding_ceiling {name}", round(together(long, decoder, CPU_COUNT))
 
 
 def main() -> None:

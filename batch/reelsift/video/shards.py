@@ -16,6 +16,7 @@ _CONTEXT_PACKETS = 4
 # A picture may be stored this far from where it is shown.
 _LOOKAHEAD_PACKETS = 2 * MAX_REORDER
 _ROUNDING_S = 1e-6
+_GOLDEN = (5**0.5 - 1) / 2
 
 
 @dataclass(frozen=True)
@@ -68,7 +69,9 @@ def excerpts(index: Index, count: int, seconds: float) -> list[Shard]:
         tiles = cutter.tiles(0, index.packet_count, count)
         return [cutter.shard(first, stop, range(first, stop)) for first, stop in tiles]
     keys = cutter.keys if len(cutter.keys) else np.zeros(1, np.intp)
-    targets_s = (np.arange(count) + 0.5) * index.duration_s / count - seconds / 2
+    # At even steps they would always meet one phase of anything periodic, like traffic lights.
+    places = np.arange(count) + (0.5 + np.arange(count) * _GOLDEN) % 1
+    targets_s = places * (index.duration_s / count - seconds) + np.arange(count) * seconds
     firsts = cutter.nearest(keys, targets_s)
     shards = []
     for first, limit in pairwise([*firsts, index.packet_count]):
