@@ -64,3 +64,9 @@ def test_excerpts_are_short_and_apart_or_else_cover_everything(index_of, gops, c
     else:
         assert all(a.stop_packet <= b.first_packet for a, b in pairwise(shards))
         assert all(0 < shard.duration_s <= max(seconds, 1 / 25) + 1e-5 for shard in shards)
+
+
+def test_excerpts_meet_every_phase_of_a_scene_that_repeats(index_of):
+    index = index_of([25] * 600)
+    starts_s = index.packets["elapsed_s"][[shard.first_packet for shard in excerpts(index, 60, 2)]]
+    assert len(set(starts_s % 20 // 2)) == 10
