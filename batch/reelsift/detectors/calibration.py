@@ -8,6 +8,7 @@ _BLOCKS = 8  # of time, dealt to the folds in turn: neighbouring frames are near
 _GRID = 512
 _OUTLIER_FACTOR = 3.0  # times the upper quartile
 _EVENTFUL_S = 15.0  # events may fill half of a minute, a sixth of ten minutes, 1% of two days
+_LONG_S, _LONG_POWER, _MOST_FOR_LENGTH = 120.0, 0.07, 1.4
 
 
 def folds(weights: np.ndarray) -> np.ndarray:
@@ -20,6 +21,11 @@ def folds(weights: np.ndarray) -> np.ndarray:
 def eventful_share(footage_s: float) -> float:
     """How much of so much unlabelled footage may be events."""
     return min((_EVENTFUL_S / max(footage_s, 1e-6)) ** 0.5, 0.5)
+
+
+def for_length(footage_s: float) -> float:
+    """A threshold's margin. One frame in 200 is an alarm every few minutes, and hours hold many."""
+    return min(max(footage_s / _LONG_S, 1) ** _LONG_POWER, _MOST_FOR_LENGTH)
 
 
 def without_events(

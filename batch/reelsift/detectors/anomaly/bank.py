@@ -32,8 +32,6 @@ _SOFTENING = 0.15  # floors added before taking logarithms, so that 0 has one
 _LEAST_USUAL = 0.3  # floors: an upper quartile of scores to assume, however quiet the footage
 _THRESHOLD_QUANTILE = 0.995
 _BRIEF_S = 4.0  # a short sample misses the tail of what is normal: this long doubles the threshold
-# One frame in 200 is an alarm every few minutes, which in hours of footage would bury the event.
-_LONG_S, _LONG_POWER, _MOST_FOR_LENGTH = 120.0, 0.07, 1.4
 _PLAINLY_STRANGE = 6.0  # floors: in unlabelled footage an outlier, however common such peaks are
 _CLEAR = 1.8  # lower takes a motorway's lorries for events, and higher learns weak events as normal
 
@@ -110,7 +108,7 @@ def threshold(channel: Channel, scores: np.ndarray, lesson: Lesson) -> float:
         )
     level = calibration.kde_quantile(np.log1p(scores / _SOFTENING), _THRESHOLD_QUANTILE)
     margin = 1 + _BRIEF_S / max(lesson.footage_s, _BRIEF_S) * lesson.known_normal
-    margin *= min(max(lesson.footage_s / _LONG_S, 1) ** _LONG_POWER, _MOST_FOR_LENGTH)
+    margin *= calibration.for_length(lesson.footage_s)
     return max(float(np.expm1(level)) * _SOFTENING * margin, channel.least_threshold)
 
 

@@ -23,8 +23,7 @@ SIGMA_S = 0.3
 _SECTORS = 8  # of the compass. One more counts movement that has no clear heading
 _CLEAR = 0.7  # the length of the mean unit vector, for a heading to count
 _MOMENT_S = 2.0  # about the time that one thing takes to pass
-# Spells are runs of moments. Unlabelled, no one spell may vouch for a cell.
-_SPELL_S, _FEWEST_SPELLS, _MOST_SPELLS = 150.0, 8, 48
+_SPELLS = 8  # of consecutive moments. Unlabelled, no one spell may vouch for a cell
 _ONE_WAY = 5.0  # moments against a heading, and none along it, that make it the wrong way
 _NEAR, _FAR = 2.0, 6.0  # cells from any known movement: still the same path, and a new place
 _FAINTEST, _SIZEABLE = 0.03, 0.1  # shares moving around a cell: any at all, and a small person
@@ -55,7 +54,7 @@ def fit(lesson: Lesson) -> Arrays:
         return stored(counts=nothing, surfaces=nothing[0], thresholds=[1, 1, 1])
     cells = end_to_end(lesson.samples)
     surfaces = _surfaces(np.median([part["ground"] for part in lesson.samples], axis=0))
-    by_spell, spell = _counts(cells, grid, lesson.footage_s)
+    by_spell, spell = _counts(cells, grid)
     peaks = np.zeros((3, len(spell)))
     for number in np.unique(spell):
         frames = np.flatnonzero(spell == number)
@@ -129,14 +128,13 @@ def _sectors(features: np.ndarray) -> np.ndarray:
     return np.where(np.hypot(x, y) > _CLEAR * moving, sectors, _SECTORS)
 
 
-def _counts(cells: Sample, grid: Grid, footage_s: float) -> tuple[np.ndarray, np.ndarray]:
+def _counts(cells: Sample, grid: Grid) -> tuple[np.ndarray, np.ndarray]:
     """(spells, sectors, rows, columns), and each frame's spell."""
     moment = np.unique(cells.time_s // _MOMENT_S, return_inverse=True)[1]
-    spells = int(np.clip(footage_s / _SPELL_S, _FEWEST_SPELLS, _MOST_SPELLS))
-    spell_of = np.arange(moment[-1] + 1) * spells // (moment[-1] + 1)
+    spell_of = np.arange(moment[-1] + 1) * _SPELLS // (moment[-1] + 1)
     seen = np.zeros((len(spell_of), _SECTORS + 1, *grid), bool)
     seen[moment[cells.at[:, 0]], _sectors(cells.features), *cells.at.T[1:]] = True
-    by_spell = [seen[spell_of == number].sum(axis=0) for number in range(spells)]
+    by_spell = [seen[spell_of == number].sum(axis=0) for number in range(_SPELLS)]
     return np.array(by_spell, np.float32), spell_of[moment]
 
 
@@ -153,4 +151,5 @@ def _trusted(by_spell: np.ndarray, lesson: Lesson) -> np.ndarray:
 def _threshold(peaks: np.ndarray, lesson: Lesson) -> float:
     """Where movement is too scattered to have paths, this is more than any map can reach."""
     share = 1 - _QUANTILE if lesson.known_normal else calibration.eventful_share(lesson.footage_s)
-    return max(_MARGIN * float(np.quantile(peaks, 1 - share)), 1.0)
+    level = max(_MARGIN * float(np.quantile(peaks, 1 - share)), 1.0)
+    return level * calibration.for_length(lesson.footage_s)
